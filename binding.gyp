@@ -1,0 +1,76 @@
+{
+  "variables": {
+    # Integers wrap, and a product and a sum fuse only where the source says so.
+    "common_flags": [
+      "-O3", "-fwrapv", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math", "-fno-strict-aliasing",
+      "-fvisibility=hidden", "-Wno-psabi",
+      # GCC 12 raises this falsely inside its own AVX-512 header.
+      "-Wno-maybe-uninitialized", "-Wno-unknown-warning-option",
+    ],
+    "avx2_flags": ["-mavx2", "-mfma", "-mf16c"],
+    "avx512_flags": ["-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl", "-mfma", "-mf16c"],
+  },
+  "target_defaults": {
+    "cflags": ["<@(common_flags)"],
+    "xcode_settings": {"OTHER_CFLAGS": ["<@(common_flags)"], "MACOSX_DEPLOYMENT_TARGET": "11.0"},
+  },
+  "targets": [
+    {
+      "target_name": "axten",
+      "dependencies": ["<!(node -p \"require('node-addon-api').targets\"):node_addon_api_except", "baseline"],
+      "defines": ["NAPI_VERSION=8", "NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS"],
+      "sources": [
+        "native/addon.cc",
+        "native/command.cc",
+        "native/isa.cc",
+        "native/scratch.cc",
+        "native/system.cc",
+        "native/threads.cc",
+        "native/watcher.cc",
+        "native/kernels/attention.cc",
+        "native/kernels/cast.cc",
+        "native/kernels/generate.cc",
+        "native/kernels/index.cc",
+        "native/kernels/map.cc",
+        "native/kernels/matmul.cc",
+        "native/kernels/matrix.cc",
+        "native/kernels/minifloat.cc",
+        "native/kernels/packed.cc",
+        "native/kernels/product_packed.cc",
+        "native/kernels/product_thin.cc",
+        "native/kernels/reduce.cc",
+        "native/kernels/rows.cc",
+        "native/kernels/sort.cc",
+      ],
+      "conditions": [["target_arch=='x64'", {"dependencies": ["avx2", "avx512"], "defines": ["AXTEN_X86"]}]],
+    },
+    {
+      "target_name": "baseline",
+      "type": "static_library",
+      "sources": ["native/simd/leaves.cc"],
+      "defines": ["AXTEN_ISA=baseline"],
+    },
+  ],
+  "conditions": [
+    ["target_arch=='x64'", {
+      "targets": [
+        {
+          "target_name": "avx2",
+          "type": "static_library",
+          "sources": ["native/simd/leaves.cc"],
+          "defines": ["AXTEN_ISA=avx2"],
+          "cflags": ["<@(avx2_flags)"],
+          "xcode_settings": {"OTHER_CFLAGS": ["<@(avx2_flags)"]},
+        },
+        {
+          "target_name": "avx512",
+          "type": "static_library",
+          "sources": ["native/simd/leaves.cc"],
+          "defines": ["AXTEN_ISA=avx512"],
+          "cflags": ["<@(avx512_flags)"],
+          "xcode_settings": {"OTHER_CFLAGS": ["<@(avx512_flags)"]},
+        },
+      ],
+    }],
+  ],
+}

@@ -1,0 +1,62 @@
+/** GPT-2. */
+
+import { scope, type Tensor, type Weights } from "axten";
+import { activationType, type Decoder, type KvCache, splitHeads } from "./decoder.js";
+
+export interface Gpt2Config {
+  model_type: "gpt2";
+  n_layer: number;
+  n_head: number;
+  n_embd: number;
+  n_positions: number;
+  layer_norm_epsilon: number;
+  activation_function: string;
+  scale_attn_weights?: boolean;
+  scale_attn_by_inverse_layer_idx?: boolean;
+}
+
+export function gpt2(config: Gpt2Config, weights: Weights): Decoder {
+  if (
+    config.activation_function !== "gelu_new" ||
+    config.scale_attn_weights === false ||
+    config.scale_attn_by_inverse_layer_idx
+  ) {
+    throw new Error("this example runs GPT-2 only with gelu_new and the usual scaling of attention");
+  }
+  const prefix = weights.has("wte.weight") ? "" : "transformer.";
+  const get = (name: string): Tensor => weights.get(prefix + name);
+  const norm = (name: string) => {
+    const [weight, bias] = [get(`${name}.weight`), get(`${name}.bias`)];
+    return (x: Tensor): Tensor => x.layerNorm(weight, bias, { eps: config.layer_norm_epsilon });
+  };
+  // The checkpoint stores these as [in, out]. The transpose is a view, and the kernels read either orientation.
+  const dense = (name: string) => {
+    const [weight, bias] = [get(`${name}.weight`).transpose(0, 1), get(`${name}.bias`)];
+    return (x: Tensor): Tensor => x.linear(weight, bias);
+  };
+
+  const layers = Array.from({ length: config.n_layer }, (_, index) => {
+    const [norm1, norm2] = ["ln_1", "ln_2"].map((name) => norm(`h.${index}.${name}`));
+    const parts = ["attn.c_attn", "attn.c_proj", "mlp.c_fc", "mlp.c_proj"];
+    const [qkv, merge, up, down] = parts.map((name) => dense(`h.${index}.${name}`));
+    return (input: Tensor, cache: KvCache): Tensor => {
+      const [q, k, v] = splitHeads(qkv(norm1(input)), 3 * config.n_head).split(config.n_head);
+      const x = input.add(merge(cache.attend(index, q, k, v)));
+      return x.add(down(up(norm2(x)).gelu({ approximate: "tanh" })));
+    };
+  });
+  const [tokens, positions, finalNorm] = [get("wte.weight"), get("wpe.weight"), norm("ln_f")];
+  const head = weights.has("lm_head.weight") ? weights.get("lm_head.weight") : tokens;
+  const dtype = activationType(tokens);
+
+  return {
+    contextLength: config.n_positions,
+    forward(ids, cache) {
+      const placed = positions.slice(0, cache.length, cache.length + ids.numel);
+      let x: Tensor = tokens.indexSelect(0, ids).cast(dtype).add(placed.cast(dtype));
+      for (const layer of layers) x = scope(() => layer(x, cache));
+      cache.length += ids.numel;
+      return finalNorm(x.select(0, -1)).linear(head);
+    },
+  };
+}

@@ -1,0 +1,56 @@
+// A command: one kernel call as TypeScript wrote it into the shared block, checked against its buffers.
+#pragma once
+
+#include "leaves.h"
+#include "ops.h"
+
+namespace axten {
+
+// `tile` doubles a tensor's axes, and a family adds up to four loops of its own.
+constexpr int kMaxLoops = 36;
+constexpr int kMaxOperands = kMaxInputs + 1;
+constexpr int kCommandSlots = 5 + kMaxLoops + kMaxOperands * (4 + kMaxLoops);
+
+struct Operand {
+  char* data;
+  DType type;
+  i64 strides[kMaxLoops];
+};
+
+// src/runtime/provider.ts says what the loops and operands of each family mean.
+struct Command {
+  Family family;
+  int op;
+  double parameter;
+  int rank;
+  int operandCount;
+  i64 shape[kMaxLoops];
+  Operand operands[kMaxOperands];
+
+  // The positions in loops `from` to `to - 1`.
+  i64 count(int from, int to) const {
+    i64 total = 1;
+    for (int loop = from; loop < to; loop++) total *= shape[loop];
+    return total;
+  }
+};
+
+// A command that TypeScript should never have written.
+struct BadCommand {
+  const char* reason;
+};
+
+struct BadIndex {
+  i64 index;
+};
+
+inline void require(bool condition, const char* reason) {
+  if (!condition) throw BadCommand{reason};
+}
+
+// The block is `family, op, parameter, rank, operandCount, shape...` and then, for each operand, `type, address,
+// capacity, byteOffset, strides...`. An address of 0 is an immediate, whose bits stand in the slot of the offset.
+// Throws BadCommand unless every position of the loops lies inside every operand's buffer.
+void decodeCommand(double* block, Command& command);
+
+}  // namespace axten

@@ -1,0 +1,64 @@
+#include "isa.h"
+
+#include <mutex>
+
+#ifdef AXTEN_X86
+#include <cpuid.h>
+#endif
+
+namespace axten {
+
+Leaves leaves;
+
+namespace {
+
+struct Isa {
+  const char* name;
+  void (*fill)(Leaves&);
+};
+
+#ifdef AXTEN_X86
+bool hasAll(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
+
+void addX86(std::vector<Isa>& isas) {
+  unsigned eax, ebx, ecx, edx;
+  if (!__get_cpuid(1, &eax, &ebx, &ecx, &edx) || !hasAll(ecx, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C)) return;
+  // The processor's word is not enough: the system must also save the wide registers.
+  unsigned saved;
+  __asm__("xgetbv" : "=a"(saved), "=d"(edx) : "c"(0));
+  constexpr unsigned kAvxState = 0x06, kAvx512State = 0xe6;
+  if (!__get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) || !hasAll(saved, kAvxState) || !hasAll(ebx, bit_AVX2)) return;
+  isas.push_back({"avx2", avx2::fillLeaves});
+  if (hasAll(saved, kAvx512State) && hasAll(ebx, bit_AVX512F | bit_AVX512DQ | bit_AVX512BW | bit_AVX512VL)) {
+    isas.push_back({"avx512", avx512::fillLeaves});
+  }
+}
+#endif
+
+std::vector<Isa> detect() {
+  std::vector<Isa> isas{{"baseline", baseline::fillLeaves}};
+#ifdef AXTEN_X86
+  addX86(isas);
+#endif
+  return isas;
+}
+
+}  // namespace
+
+std::vector<std::string> supportedIsas() {
+  std::vector<std::string> names;
+  for (const Isa& isa : detect()) names.push_back(isa.name);
+  return names;
+}
+
+void chooseIsa(const std::string& name) {
+  static std::mutex mutex;
+  std::lock_guard<std::mutex> lock(mutex);
+  for (const Isa& isa : detect()) {
+    if (leaves.isa != nullptr || name != isa.name) continue;
+    isa.fill(leaves);
+    leaves.isa = isa.name;
+  }
+}
+
+}  // namespace axten

@@ -1,0 +1,95 @@
+// Attention. A task takes a block of one head's queries through both products and the softmax, so only that block's
+// scores exist, in the cache. Keys that the causal rule hides from the whole block are never read.
+#include <algorithm>
+#include <cmath>
+
+#include "../isa.h"
+#include "../scratch.h"
+#include "../threads.h"
+#include "cursor.h"
+#include "kernels.h"
+#include "product.h"
+
+namespace axten {
+namespace {
+
+constexpr i64 kBlockQueries = 96;
+
+enum { kOut, kQ, kK, kV, kMask };
+
+template <class T>
+class Attention {
+ public:
+  explicit Attention(const Command& command)
+      : command_(command),
+        queryLoop_(command.rank - 4),
+        keyLoop_(queryLoop_ + 1),
+        sizeLoop_(queryLoop_ + 2),
+        valueLoop_(queryLoop_ + 3),
+        queries_(command.shape[queryLoop_]),
+        keys_(command.shape[keyLoop_]),
+        size_(command.shape[sizeLoop_]),
+        height_(std::min(queries_, kBlockQueries)),
+        scoreStride_(roundUp(keys_, 16)) {}
+
+  void run() const {
+    const i64 blocks = divideUp(queries_, height_), tasks = command_.count(0, queryLoop_) * blocks;
+    const double cost = double(keys_) * double(size_ + command_.shape[valueLoop_]) * (1 + double(height_) / 8);
+    parallelFor(tasks, grainForBatches(tasks, cost), [&](i64 begin, i64 end) {
+      const Scratch scaled(height_ * size_ * sizeof(T)), scores(height_ * scoreStride_ * sizeof(T));
+      const Scratch mask(command_.operandCount > kMask ? keys_ * sizeof(T) : 0);
+      for (i64 task = begin; task < end; task++) {
+        const Cursor cursor(command_, 0, queryLoop_, task / blocks);
+        runBlock(cursor, task % blocks * height_, scaled.data<T>(), scores.data<T>(), mask.data());
+      }
+    });
+  }
+
+ private:
+  static constexpr DType kType = sizeof(T) == 4 ? F32 : F64;
+
+  i64 visibleTo(i64 query) const {
+    return command_.op == 1 ? std::max<i64>(0, query + keys_ - queries_ + 1) : keys_;
+  }
+
+  void runBlock(const Cursor& cursor, i64 first, T* scaled, T* scores, char* maskBuffer) const {
+    const i64 rows = std::min(height_, queries_ - first), keys = std::max<i64>(1, visibleTo(first + rows - 1));
+    const Matrix q = Matrix::dense(scaled, kType, size_), weights = Matrix::dense(scores, kType, scoreStride_);
+    copyMatrix(q, cursor.matrix(kQ, queryLoop_, sizeLoop_).from(first, 0), rows, size_);
+    const T scale = T(command_.parameter);
+    for (i64 i = 0; i < rows * size_; i++) scaled[i] *= scale;
+    multiply({weights, q, cursor.matrix(kK, sizeLoop_, keyLoop_), {}, rows, keys, size_});
+    for (i64 row = 0; row < rows; row++) {
+      T* line = scores + row * scoreStride_;
+      i64 visible = visibleTo(first + row);
+      if (visible > 0 && maskBuffer) applyMask(line, cursor.matrix(kMask, queryLoop_, keyLoop_).from(first + row, 0), visible, maskBuffer);
+      if (visible > 0 && leaves.rows[kType].softmax(line, line, visible) == -INFINITY) visible = 0;
+      std::fill(line + visible, line + keys, T{0});
+    }
+    const Matrix out = cursor.matrix(kOut, queryLoop_, valueLoop_).from(first, 0);
+    multiply({out, weights, cursor.matrix(kV, keyLoop_, valueLoop_), {}, rows, command_.shape[valueLoop_], keys});
+  }
+
+  static void applyMask(T* scores, const Matrix& mask, i64 n, char* buffer) {
+    const char* run = withRuns(mask, mask.type == Bool ? Bool : kType, 1, n, buffer).data;
+    if (mask.type == Bool) {
+      for (i64 i = 0; i < n; i++) scores[i] = run[i] ? scores[i] : T(-INFINITY);
+    } else {
+      for (i64 i = 0; i < n; i++) scores[i] += reinterpret_cast<const T*>(run)[i];
+    }
+  }
+
+  const Command& command_;
+  const int queryLoop_, keyLoop_, sizeLoop_, valueLoop_;
+  const i64 queries_, keys_, size_, height_, scoreStride_;
+};
+
+}  // namespace
+
+void runAttention(const Command& command) {
+  require(command.rank >= 5 && command.operandCount > kV, "attention lacks loops or operands");
+  if (command.operands[kOut].type == F64) Attention<double>(command).run();
+  else Attention<float>(command).run();
+}
+
+}  // namespace axten

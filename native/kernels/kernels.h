@@ -1,0 +1,26 @@
+// The kernels, one a family. They walk a command's loops, share the work among threads, and feed the leaves.
+#pragma once
+
+#include "../command.h"
+
+namespace axten {
+
+void runMap(const Command&);
+// The parameter is the divisor. The kept loops are the first and any others that move the output.
+void runReduce(const Command&);
+// The parameter is eps.
+void runRows(const Command&);
+// The op is 1 for descending.
+void runSort(const Command&);
+void runMatmul(const Command&);
+// The op is 1 for a scatter.
+void runIndex(const Command&);
+// The parameter is the scale, and the op is 1 for causal.
+void runAttention(const Command&);
+// Two immediates follow the output: the start and the step, or the key and the counter.
+void runGenerate(const Command&);
+
+// A cast or copy where a type is narrower than a byte.
+void copyPacked(const Command&);
+
+}  // namespace axten

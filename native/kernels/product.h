@@ -1,0 +1,29 @@
+// One matrix product, of any types and strides. It uses the thread pool unless it is called from inside a job.
+#pragma once
+
+#include "matrix.h"
+
+namespace axten {
+
+// out[m, n] = a[m, k] × b[k, n] + bias
+struct Product {
+  Matrix out, a, b;
+  // Its data is null if there is none. All its rows are the same.
+  Matrix bias;
+  i64 m, n, k;
+
+  // An unsigned product has the same bits as a signed one.
+  DType computeType() const { return out.type == U64 ? I64 : kComputeType[out.type]; }
+  // In the unit of `kTaskCost`.
+  double cost() const { return double(m) * double(n) * double(k) / 8 + double(k) * double(m + n); }
+};
+
+void multiply(const Product&);
+
+// For a few rows, where `b` is read in place, once. Returns false, having done nothing, if the product is not such.
+bool multiplyThin(const Product&);
+
+// For any product: `b` is packed a block at a time.
+void multiplyPacked(const Product&);
+
+}  // namespace axten

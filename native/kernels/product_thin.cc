@@ -1,0 +1,86 @@
+// Products with a few rows or a few columns. The large operand is read once, in place and in the order of its memory.
+// The depth is cut into chunks that the shape alone decides, whose partial sums are added in double precision.
+#include <algorithm>
+
+#include "../isa.h"
+#include "../scratch.h"
+#include "../threads.h"
+#include "product.h"
+
+namespace axten {
+namespace {
+
+constexpr i64 kMostRows = 8;
+// When `b` lies along k: the longest run that is summed in the compute type, and the columns in a task.
+constexpr i64 kDotDepth = 4096, kDotColumns = 16;
+// When `b` lies along n: the rows of it in a task, and the bytes of output, which stay in the first cache.
+constexpr i64 kScaledDepth = 96, kScaledBytes = 16384;
+// Beyond this many chunks, their partial sums may not pass this many elements.
+constexpr i64 kFewChunks = 16, kMostPartials = 1 << 18;
+constexpr i64 kFinishColumns = 512;
+
+class ThinMultiplier {
+ public:
+  explicit ThinMultiplier(const Product& product)
+      : p_(product), type_(product.computeType()), dots_(product.b.rowStride == 1 && (product.b.columnStride != 1 || product.n == 1)) {
+    const i64 mostChunks = std::max(kFewChunks, kMostPartials / (p_.m * p_.n));
+    depth_ = std::max(dots_ ? kDotDepth : kScaledDepth, roundUp(divideUp(p_.k, mostChunks), 16));
+    chunks_ = divideUp(p_.k, depth_);
+    width_ = dots_ ? kDotColumns : roundUp(divideUp(p_.n, divideUp(p_.m * p_.n * sizeOf(type_), kScaledBytes)), 16);
+  }
+
+  void run() const {
+    const i64 size = sizeOf(type_), stride = roundUp(p_.n, 16), blocks = divideUp(p_.n, width_);
+    const Scratch rows(p_.a.hasRuns(type_, p_.k) ? 0 : p_.m * p_.k * size), partials(chunks_ * p_.m * stride * size);
+    const Matrix x = withRuns(p_.a, type_, p_.m, p_.k, rows.data()), sums = Matrix::dense(partials.data(), type_, stride);
+    const ProductLeaves& leaf = leaves.products[p_.b.type];
+    const double cost = double(std::min(depth_, p_.k) * std::min(width_, p_.n));
+    parallelFor(chunks_ * blocks, grainFor(cost), [&](i64 begin, i64 end) {
+      for (i64 task = begin; task < end; task++) {
+        const i64 chunk = dots_ ? task % chunks_ : task / blocks, column = (dots_ ? task / chunks_ : task % blocks) * width_;
+        const i64 done = chunk * depth_;
+        (dots_ ? leaf.dots : leaf.scaledRows)({p_.m, std::min(width_, p_.n - column), std::min(depth_, p_.k - done),
+                                               x.at(0, done), x.rowStride, p_.b.at(done, column),
+                                               dots_ ? p_.b.columnStride : p_.b.rowStride, sums.at(chunk * p_.m, column), stride});
+      }
+    });
+    if (chunks_ == 1 && p_.bias.data == nullptr) return copyMatrix(p_.out, sums, p_.m, p_.n);
+    parallelFor(divideUp(p_.n, kFinishColumns), grainFor(double(kFinishColumns * p_.m * (chunks_ + 2))), [&](i64 begin, i64 end) {
+      for (i64 block = begin; block < end; block++) finish(sums, block * kFinishColumns);
+    });
+  }
+
+ private:
+  void finish(const Matrix& sums, i64 column) const {
+    const i64 columns = std::min(kFinishColumns, p_.n - column);
+    alignas(64) double buffer[kFinishColumns];
+    const Matrix totals = Matrix::dense(buffer, F64, columns);
+    for (i64 row = 0; row < p_.m; row++) {
+      if (p_.bias.data != nullptr) copyMatrix(totals, p_.bias.from(row, column), 1, columns);
+      else std::fill_n(buffer, columns, 0.0);
+      leaves.folds[type_][kSum].columns(buffer, sums.at(row, column), p_.m * sums.rowStride, chunks_, columns, nullptr);
+      copyMatrix(p_.out.from(row, column), totals, 1, columns);
+    }
+  }
+
+  const Product& p_;
+  const DType type_;
+  const bool dots_;
+  i64 depth_, chunks_, width_;
+};
+
+bool tryAsItStands(const Product& p) {
+  if (p.m > kMostRows || (p.b.rowStride != 1 && p.b.columnStride != 1)) return false;
+  if (p.b.type >= kArithmeticCount || !leaves.products[p.b.type].dots || kComputeType[p.b.type] != p.computeType()) return false;
+  ThinMultiplier(p).run();
+  return true;
+}
+
+}  // namespace
+
+bool multiplyThin(const Product& p) {
+  if (p.m <= p.n) return tryAsItStands(p);
+  return tryAsItStands({p.out.transposed(), p.b.transposed(), p.a.transposed(), p.bias.transposed(), p.n, p.m, p.k});
+}
+
+}  // namespace axten

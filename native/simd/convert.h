@@ -1,0 +1,77 @@
+// The leaves that cast: each arithmetic type to its compute type, and each compute type to every arithmetic type.
+#pragma once
+
+#include "../round_to_odd.h"
+#include "half.h"
+
+namespace axten::AXTEN_ISA {
+
+// Stored in a byte, where anything but zero is true.
+enum class Truth : std::uint8_t {};
+
+template <class To, class From>
+AXTEN_INLINE To castValue(From x) {
+  if constexpr (std::is_same_v<From, Truth> || std::is_same_v<To, Truth>) {
+    return To(x != From(0));
+  } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
+    constexpr int kDigits = sizeof(To) * 8 - std::is_signed_v<To>;
+    constexpr To kGreatest = To(~std::uint64_t{0} >> (64 - kDigits));
+    constexpr From kLeast = std::is_signed_v<To> ? From(-kGreatest - 1) : 0;
+    constexpr From kBeyond = From(kGreatest / 2 + 1) * 2;
+    const From inside = x > kLeast ? (x < kBeyond ? x : 0) : (x == x ? kLeast : 0);
+    return x >= kBeyond ? kGreatest : To(inside);
+  } else {
+    return To(x);
+  }
+}
+
+template <class To, class From>
+void convertLeaf(void* target, const void* source, i64 n) {
+  To* __restrict to = static_cast<To*>(target);
+  const From* __restrict from = static_cast<const From*>(source);
+  if constexpr (std::is_class_v<From>) {
+    forEachVector<kLanes<float>>(n, AXTEN_STEP(i, lanes) { lanes.write(to + i, readWidened(from + i, lanes)); });
+  } else if constexpr (std::is_class_v<To> && std::is_same_v<From, float>) {
+    forEachVector<kLanes<float>>(
+        n, AXTEN_STEP(i, lanes) { lanes.write(to + i, narrow(To{}, lanes.template read<Floats>(from + i))); });
+  } else if constexpr (std::is_class_v<To>) {
+    constexpr i64 kStep = 256;
+    float odd[kStep];
+    for (i64 done = 0; done < n; done += kStep) {
+      const i64 count = least(kStep, n - done);
+      for (i64 i = 0; i < count; i++) odd[i] = roundToOdd(from[done + i]);
+      convertLeaf<To, float>(to + done, odd, count);
+    }
+  } else {
+    for (i64 i = 0; i < n; i++) to[i] = castValue<To>(from[i]);
+  }
+}
+
+template <class Stored, DType Type>
+void addConversions(Leaves& leaves) {
+  forEachComputeType([&](auto zero) {
+    using T = decltype(zero);
+    if constexpr (kDType<T> != Type) {
+      leaves.convert[kDType<T>][Type] = convertLeaf<Stored, T>;
+      if constexpr (kDType<T> == kComputeType[Type]) leaves.convert[Type][kDType<T>] = convertLeaf<T, Stored>;
+    }
+  });
+}
+
+inline void fillConvertLeaves(Leaves& leaves) {
+  addConversions<Truth, Bool>(leaves);
+  addConversions<std::int8_t, I8>(leaves);
+  addConversions<std::int16_t, I16>(leaves);
+  addConversions<std::int32_t, I32>(leaves);
+  addConversions<std::int64_t, I64>(leaves);
+  addConversions<std::uint8_t, U8>(leaves);
+  addConversions<std::uint16_t, U16>(leaves);
+  addConversions<std::uint32_t, U32>(leaves);
+  addConversions<std::uint64_t, U64>(leaves);
+  addConversions<Half, F16>(leaves);
+  addConversions<BFloat, BF16>(leaves);
+  addConversions<float, F32>(leaves);
+  addConversions<double, F64>(leaves);
+}
+
+}  // namespace axten::AXTEN_ISA

@@ -1,0 +1,143 @@
+// The leaves of the reductions. Sums and products are taken in 64 bits, so a float32 sum cannot drift.
+#pragma once
+
+#include "math.h"
+
+namespace axten::AXTEN_ISA {
+
+template <class T>
+using Accumulator = std::conditional_t<std::is_floating_point_v<T>, double,
+                                       std::conditional_t<std::is_signed_v<T>, std::int64_t, std::uint64_t>>;
+
+constexpr bool isExtreme(Fold fold) { return fold == kMax || fold == kMin; }
+
+template <Fold F, class V>
+AXTEN_INLINE V combine(V a, V b) {
+  if constexpr (F == kMax) return maximum(a, b);
+  else if constexpr (F == kMin) return minimum(a, b);
+  else if constexpr (F == kProduct) return a * b;
+  else return a + b;
+}
+
+// What each element brings to the fold, in lanes of type W.
+template <Fold F, class W, class T, class Lanes>
+AXTEN_INLINE Vec<W> readTerms(const T* x, Lanes lanes, [[maybe_unused]] Vec<W> centre) {
+  const Vec<W> values = convertLanes<Vec<W>>(lanes.template read<Vec<T, kLanes<W>>>(x));
+  if constexpr (F == kSquares) return (values - centre) * (values - centre);
+  else if constexpr (F == kExps) return exp(values - centre);
+  else return values;
+}
+
+template <Fold F, class T>
+AXTEN_INLINE Accumulator<T> foldRun(const T* x, i64 n, double centre = 0) {
+  using W = std::conditional_t<isExtreme(F), T, Accumulator<T>>;
+  using V = Vec<W>;
+  constexpr int kChains = 4, kStep = kChains * kLanes<W>;
+  const W neutral = isExtreme(F) ? W(x[0]) : W(F == kProduct);
+  const V centres = splat<V>(W(centre));
+  V chains[kChains];
+  AXTEN_UNROLL for (V& chain : chains) chain = splat<V>(neutral);
+  for (; n >= kStep; n -= kStep, x += kStep) {
+    AXTEN_UNROLL for (int c = 0; c < kChains; c++) {
+      chains[c] = combine<F>(chains[c], readTerms<F, W>(x + c * kLanes<W>, AllLanes{}, centres));
+    }
+  }
+  V total = combine<F>(combine<F>(chains[0], chains[1]), combine<F>(chains[2], chains[3]));
+  forEachVector<kLanes<W>>(n, AXTEN_STEP(i, lanes) {
+    total = combine<F>(total, lanes.padded(readTerms<F, W>(x + i, lanes, centres), neutral));
+  });
+  return foldLanes(total, [](auto a, auto b) { return combine<F>(a, b); });
+}
+
+template <Fold F, class T>
+void runLeaf(void* accumulator, const void* x, i64 n, double centre) {
+  auto& total = *static_cast<Accumulator<T>*>(accumulator);
+  total = combine<F>(total, foldRun<F>(static_cast<const T*>(x), n, centre));
+}
+
+template <Fold F, class T>
+void columnsLeaf(void* accumulators, const void* source, i64 rowStride, i64 rows, i64 columns, const double* centres) {
+  using A = Accumulator<T>;
+  using V = Vec<A>;
+  constexpr i64 kRowsAtOnce = 8;
+  for (i64 row = 0; row < rows; row += kRowsAtOnce) {
+    const T* x = static_cast<const T*>(source) + row * rowStride;
+    const i64 count = least(kRowsAtOnce, rows - row);
+    forEachVector<kLanes<A>>(columns, AXTEN_STEP(i, lanes) {
+      V centre{};
+      if constexpr (F == kSquares || F == kExps) centre = lanes.template read<V>(centres + i);
+      V part = readTerms<F, A>(x + i, lanes, centre);
+      for (i64 r = 1; r < count; r++) part = combine<F>(part, readTerms<F, A>(x + r * rowStride + i, lanes, centre));
+      A* totals = static_cast<A*>(accumulators) + i;
+      lanes.write(totals, combine<F>(lanes.template read<V>(totals), part));
+    });
+  }
+}
+
+// Whether `x` takes the lead from `best`. The first NaN takes it and keeps it.
+template <Fold F, class V>
+AXTEN_INLINE auto overtakes(V x, V best) {
+  if constexpr (F == kMax) return best == best && !(x <= best);
+  else return best == best && !(x >= best);
+}
+
+template <Fold F, class T>
+void locateInRunLeaf(void* accumulator, i64* position, const void* source, i64 n, i64 first) {
+  constexpr i64 kBlock = 512;
+  auto& best = *static_cast<Accumulator<T>*>(accumulator);
+  const T* x = static_cast<const T*>(source);
+  // Only the block that ends in the lead is searched.
+  i64 leader = -1;
+  for (i64 block = 0; block < n; block += kBlock) {
+    const Accumulator<T> top = foldRun<F>(x + block, least(kBlock, n - block));
+    if (!overtakes<F>(top, best)) continue;
+    best = top;
+    leader = block;
+  }
+  if (leader < 0) return;
+  // The bound matters only if another thread changes shared memory under us.
+  while (leader < n - 1 && x[leader] != T(best) && x[leader] == x[leader]) leader++;
+  *position = first + leader;
+}
+
+template <Fold F, class T>
+void locateInColumnsLeaf(void* accumulators, i64* positions, const void* source, i64 rowStride, i64 rows, i64 columns,
+                         i64 first) {
+  using A = Accumulator<T>;
+  A* best = static_cast<A*>(accumulators);
+  for (i64 row = 0; row < rows; row++) {
+    const T* x = static_cast<const T*>(source) + row * rowStride;
+    forEachVector<kLanes<A>>(columns, AXTEN_STEP(i, lanes) {
+      const Vec<A> values = readTerms<F, A>(x + i, lanes, Vec<A>{}), tops = lanes.template read<Vec<A>>(best + i);
+      const auto leads = overtakes<F>(values, tops);
+      lanes.write(best + i, leads ? values : tops);
+      lanes.write(positions + i, leads ? splat<Vec<i64>>(first + row) : lanes.template read<Vec<i64>>(positions + i));
+    });
+  }
+}
+
+template <Fold F, class T>
+void addFold(Leaves& leaves) {
+  FoldLeaves& fold = leaves.folds[kDType<T>][F];
+  fold = {runLeaf<F, T>, columnsLeaf<F, T>, nullptr, nullptr};
+  if constexpr (isExtreme(F)) {
+    fold.locateInRun = locateInRunLeaf<F, T>;
+    fold.locateInColumns = locateInColumnsLeaf<F, T>;
+  }
+}
+
+inline void fillFoldLeaves(Leaves& leaves) {
+  forEachComputeType([&](auto zero) {
+    using T = decltype(zero);
+    addFold<kSum, T>(leaves);
+    addFold<kProduct, T>(leaves);
+    addFold<kMax, T>(leaves);
+    addFold<kMin, T>(leaves);
+    if constexpr (std::is_floating_point_v<T>) {
+      addFold<kSquares, T>(leaves);
+      addFold<kExps, T>(leaves);
+    }
+  });
+}
+
+}  // namespace axten::AXTEN_ISA

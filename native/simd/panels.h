@@ -1,0 +1,81 @@
+// The leaf of the general matrix product: a block of the output is held in registers while a packed panel streams by.
+#pragma once
+
+#include "vec.h"
+
+namespace axten::AXTEN_ISA {
+
+// The block, in rows and vectors. With a row of the panel and one broadcast value, it fills the registers.
+constexpr int kBlockVectors = kRegisters == 32 ? 4 : 2;
+constexpr int kBlockRows = kRegisters == 32 || kVectorBytes == 32 ? 6 : 4;
+
+template <class T>
+constexpr i64 kPanelWidth = kBlockVectors * kLanes<T>;
+
+// The block at `row` and `column`, whose last vector holds `lastLanes` columns.
+template <class T, int Rows, int Vectors>
+void multiplyBlock(const PanelProduct& p, i64 row, i64 column, i64 lastLanes) {
+  using V = Vec<T>;
+  const i64 aStride = p.aStride, outStride = p.outStride, addendStride = p.addendStride;
+  const T* a = static_cast<const T*>(p.a) + row * aStride;
+  const T* panel = static_cast<const T*>(p.panels) + column * p.k;
+  T* out = static_cast<T*>(p.out) + row * outStride + column;
+  V sums[Rows][Vectors];
+  AXTEN_UNROLL for (int r = 0; r < Rows; r++) {
+    AXTEN_UNROLL for (int v = 0; v < Vectors; v++) {
+      sums[r][v] = V{};
+      __builtin_prefetch(out + r * outStride + v * kLanes<T>, 1);
+    }
+  }
+  for (const T* end = a + p.k; a != end; a++, panel += kPanelWidth<T>) {
+    V b[Vectors];
+    AXTEN_UNROLL for (int v = 0; v < Vectors; v++) b[v] = load<V>(panel + v * kLanes<T>);
+    AXTEN_UNROLL for (int r = 0; r < Rows; r++) {
+      const V factor = splat<V>(a[r * aStride]);
+      AXTEN_UNROLL for (int v = 0; v < Vectors; v++) sums[r][v] = mulAdd(factor, b[v], sums[r][v]);
+    }
+  }
+  const T* addend = p.addend ? static_cast<const T*>(p.addend) + row * addendStride + column : nullptr;
+  AXTEN_UNROLL for (int r = 0; r < Rows; r++) {
+    AXTEN_UNROLL for (int v = 0; v < Vectors; v++) {
+      const auto finish = AXTEN_STEP(i, lanes) {
+        lanes.write(out + r * outStride + i, addend ? sums[r][v] + lanes.template read<V>(addend + r * addendStride + i) : sums[r][v]);
+      };
+      if (v < Vectors - 1 || lastLanes == kLanes<T>) finish(v * kLanes<T>, AllLanes{});
+      else finish(v * kLanes<T>, SomeLanes{lastLanes});
+    }
+  }
+}
+
+// Runs the block that fits `rows` and `columns`, which are at most those of the template.
+template <class T, int Rows, int Vectors>
+AXTEN_INLINE void multiplyFittingBlock(const PanelProduct& p, i64 row, i64 column, i64 rows, i64 columns) {
+  if constexpr (Rows > 1) {
+    if (rows < Rows) return multiplyFittingBlock<T, Rows - 1, Vectors>(p, row, column, rows, columns);
+  }
+  if constexpr (Vectors > 1) {
+    if (columns <= (Vectors - 1) * kLanes<T>) return multiplyFittingBlock<T, Rows, Vectors - 1>(p, row, column, rows, columns);
+  }
+  multiplyBlock<T, Rows, Vectors>(p, row, column, columns - (Vectors - 1) * kLanes<T>);
+}
+
+// A few rows of `a` stay in the first cache while all the panels come from the second.
+template <class T>
+void panelsLeaf(const PanelProduct& p) {
+  // Integer multiplication needs spare registers on most instruction sets.
+  constexpr int kRows = std::is_floating_point_v<T> ? kBlockRows : 2;
+  for (i64 row = 0; row < p.m; row += kRows) {
+    for (i64 column = 0; column < p.n; column += kPanelWidth<T>) {
+      multiplyFittingBlock<T, kRows, kBlockVectors>(p, row, column, p.m - row, least(kPanelWidth<T>, p.n - column));
+    }
+  }
+}
+
+template <class... T>
+void addPanels(Leaves& leaves) {
+  ((leaves.products[kDType<T>].panels = panelsLeaf<T>, leaves.products[kDType<T>].panelWidth = kPanelWidth<T>), ...);
+}
+
+inline void fillPanelLeaves(Leaves& leaves) { addPanels<float, double, std::int32_t, std::int64_t>(leaves); }
+
+}  // namespace axten::AXTEN_ISA

@@ -1,0 +1,42 @@
+#include "watcher.h"
+
+#include <algorithm>
+
+namespace axten {
+
+Napi::Function Watcher::define(Napi::Env env) {
+  return DefineClass(env, "Watcher",
+                     {InstanceMethod<&Watcher::watch>("watch"), InstanceMethod<&Watcher::sweep>("sweep"),
+                      InstanceMethod<&Watcher::collect>("collect")});
+}
+
+Napi::Value Watcher::watch(const Napi::CallbackInfo& info) {
+  if (vacant_.empty()) {
+    vacant_.push_back(std::uint32_t(slots_.size()));
+    slots_.emplace_back();
+  }
+  const std::uint32_t slot = vacant_.back();
+  slots_[slot] = Napi::Weak(info[0].As<Napi::Object>());
+  vacant_.pop_back();
+  live_.push_back(slot);
+  return Napi::Number::New(info.Env(), slot);
+}
+
+Napi::Value Watcher::sweep(const Napi::CallbackInfo& info) {
+  const auto dead = std::partition(live_.begin(), live_.end(), [&](std::uint32_t slot) { return !slots_[slot].Value().IsEmpty(); });
+  Napi::Uint32Array collected = Napi::Uint32Array::New(info.Env(), live_.end() - dead);
+  std::copy(dead, live_.end(), collected.Data());
+  for (auto slot = dead; slot != live_.end(); ++slot) slots_[*slot].Reset();
+  vacant_.insert(vacant_.end(), dead, live_.end());
+  live_.erase(dead, live_.end());
+  return collected;
+}
+
+// V8 collects at once, in full, when it is told of external memory far beyond its heap limit.
+void Watcher::collect(const Napi::CallbackInfo& info) {
+  constexpr std::int64_t kPressure = std::int64_t{1} << 40;
+  Napi::MemoryManagement::AdjustExternalMemory(info.Env(), kPressure);
+  Napi::MemoryManagement::AdjustExternalMemory(info.Env(), -kPressure);
+}
+
+}  // namespace axten

@@ -1,0 +1,28 @@
+// Weak references to JavaScript objects that can be swept at any time. FinalizationRegistry reports only between turns
+// of the event loop, which a loop that never yields does not reach.
+#pragma once
+
+#include <napi.h>
+
+#include <vector>
+
+namespace axten {
+
+class Watcher : public Napi::ObjectWrap<Watcher> {
+ public:
+  static Napi::Function define(Napi::Env env);
+  explicit Watcher(const Napi::CallbackInfo& info) : ObjectWrap(info) {}
+
+ private:
+  // watch(target): a slot number, which is free again once `sweep` has reported it.
+  Napi::Value watch(const Napi::CallbackInfo& info);
+  // sweep(): the slots whose targets have been collected.
+  Napi::Value sweep(const Napi::CallbackInfo& info);
+  // collect(): runs the garbage collector.
+  void collect(const Napi::CallbackInfo& info);
+
+  std::vector<Napi::ObjectReference> slots_;
+  std::vector<std::uint32_t> live_, vacant_;
+};
+
+}  // namespace axten

@@ -1,0 +1,21 @@
+#!/usr/bin/env bash
+# Prints the prefix of a named conda-forge environment, installing it into the user's cache on first use.
+set -euo pipefail
+
+case "${1:-}" in
+  torch) packages=(python=3.12 pytorch-cpu transformers safetensors ml_dtypes numpy) ;;
+  openblas) packages=(python=3.12 numpy "libblas=*=*openblas") ;;
+  *) echo "usage: $0 torch|openblas" >&2; exit 2 ;;
+esac
+
+prefix="${XDG_CACHE_HOME:-$HOME/.cache}/axten/envs/$1"
+if [ "$(cat "$prefix/.packages" 2>/dev/null)" != "${packages[*]}" ]; then
+  if ! command -v micromamba >/dev/null; then
+    echo "Cannot install the '$1' environment: micromamba is not on the PATH." >&2
+    exit 1
+  fi
+  rm -rf "$prefix"
+  micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "${packages[@]}" >&2
+  echo "${packages[*]}" >"$prefix/.packages"
+fi
+echo "$prefix"

@@ -1,0 +1,93 @@
+/** Checks on the plain arguments of public functions, which JavaScript callers can get wrong in any way. */
+
+import { show, TensorError, type TensorErrorCode } from "./errors.js";
+import { MAX_RANK } from "./shape.js";
+
+/** A private copy of a list of integers. */
+export function checkIntegers(op: string, what: string, list: unknown, code: TensorErrorCode): number[] {
+  if (!Array.isArray(list)) {
+    throw new TensorError(code, `${op}: ${what} must be an array of integers, not ${show(list)}`);
+  }
+  const copy: number[] = [];
+  for (let index = 0; index < list.length; index++) {
+    const entry: unknown = list[index];
+    if (!Number.isSafeInteger(entry)) {
+      throw new TensorError(code, `${op}: ${what} must hold integers within 2^53 - 1, not ${show(list)}`);
+    }
+    // Adding zero turns -0 into 0.
+    copy.push((entry as number) + 0);
+  }
+  return copy;
+}
+
+/** A private copy of a shape. */
+export function checkShape(op: string, shape: unknown): number[] {
+  if (Array.isArray(shape) && shape.length > MAX_RANK) {
+    throw new TensorError("SHAPE", `${op}: rank ${shape.length} is over the limit of ${MAX_RANK}`);
+  }
+  const sizes = checkIntegers(op, "the shape", shape, "SHAPE");
+  if (sizes.some((size) => size < 0)) throw new TensorError("SHAPE", `${op}: shape ${show(sizes)} has a negative size`);
+  return sizes;
+}
+
+export function checkInteger(op: string, what: string, value: unknown, least = -Infinity): number {
+  if (Number.isSafeInteger(value) && (value as number) >= least) return (value as number) + 0;
+  const wanted = least === -Infinity ? "an integer" : `an integer of at least ${least}`;
+  throw new TensorError("RANGE", `${op}: ${what} must be ${wanted}, not ${show(value)}`);
+}
+
+export function checkNumber(op: string, what: string, value: unknown, least = -Infinity): number {
+  if (Number.isFinite(value) && (value as number) >= least) return value as number;
+  const wanted = least === -Infinity ? "a finite number" : `a finite number of at least ${least}`;
+  throw new TensorError("RANGE", `${op}: ${what} must be ${wanted}, not ${show(value)}`);
+}
+
+/** An optional boolean, false when omitted. */
+export function checkFlag(op: string, what: string, value: unknown): boolean {
+  if (value === undefined || typeof value === "boolean") return value === true;
+  throw new TensorError("DTYPE", `${op}: ${what} must be true or false, not ${show(value)}`);
+}
+
+/** An axis counted from the front. */
+export function checkAxis(op: string, axis: unknown, rank: number): number {
+  const index = checkInteger(op, "the axis", axis);
+  if (index >= -rank && index < rank) return index < 0 ? index + rank : index;
+  throw new TensorError("RANGE", `${op}: axis ${index} is out of range for rank ${rank}`);
+}
+
+/** One axis or a list of different axes, counted from the front. */
+export function checkAxes(op: string, axes: unknown, rank: number): number[] {
+  if (!Array.isArray(axes)) return [checkAxis(op, axes, rank)];
+  const list = Array.from(axes, (axis) => checkAxis(op, axis, rank));
+  if (list.some((axis, index) => list.indexOf(axis) !== index)) {
+    throw new TensorError("RANGE", `${op}: ${show(axes)} names an axis twice`);
+  }
+  return list;
+}
+
+/** Whether a value is an object literal, from any realm, and so can stand in for omitted arguments as options. */
+export function isOptions(value: unknown): value is object {
+  if (typeof value !== "object" || value === null) return false;
+  const prototype: unknown = Object.getPrototypeOf(value);
+  return prototype === null || Object.getPrototypeOf(prototype) === null;
+}
+
+const NO_OPTIONS = Object.freeze({});
+
+/** An options object, or an empty one. An unknown key is refused: a misspelt option would give a wrong result. */
+export function checkOptions<T extends object>(
+  op: string,
+  options: T | undefined,
+  known: readonly (keyof T)[],
+): Partial<T> {
+  if (options === undefined) return NO_OPTIONS;
+  if (!isOptions(options)) {
+    throw new TensorError("DTYPE", `${op}: options must be an object { ${known.join(", ")} }, not ${show(options)}`);
+  }
+  for (const key in options) {
+    if (!known.includes(key)) {
+      throw new TensorError("UNSUPPORTED", `${op}: unknown option ${show(key)}; the options are ${known.join(", ")}`);
+    }
+  }
+  return options;
+}

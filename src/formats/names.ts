@@ -1,0 +1,13 @@
+/** Looking a tensor up by name. */
+
+import { closest } from "fastest-levenshtein";
+import { show, TensorError } from "../core/errors.js";
+
+/** The entry of that name, or an error that suggests the nearest. */
+export function lookUp<T>(op: string, entries: ReadonlyMap<string, T>, name: string): T {
+  const entry = entries.get(name);
+  if (entry !== undefined) return entry;
+  const canSuggest = typeof name === "string" && entries.size > 0;
+  const advice = canSuggest ? `; did you mean ${show(closest(name, [...entries.keys()]))}?` : "";
+  throw new TensorError("RANGE", `${op}: there is no tensor named ${show(name)}${advice}`);
+}

@@ -1,0 +1,33 @@
+/** Where a checkpoint's bytes come from. */
+
+import { TensorError } from "../core/errors.js";
+
+/** Bytes that can be read at any position. */
+export interface ByteSource {
+  /** For messages: a quoted path, or `the bytes`. */
+  readonly label: string;
+  readonly size: number;
+  /** Fills `into`, or throws. */
+  read(op: string, into: Uint8Array, position: number): Promise<void>;
+  /** Takes effect once the reads under way have ended. */
+  close(): void;
+}
+
+export function shrankError(op: string, label: string): TensorError {
+  return new TensorError("FORMAT", `${op}: ${label} shrank after it was opened; open it again`);
+}
+
+/** The caller's bytes, not copied. */
+export function memorySource(bytes: ArrayBufferView): ByteSource {
+  const { buffer, byteOffset, byteLength } = bytes;
+  const label = "the data";
+  return {
+    label,
+    size: byteLength,
+    async read(op, into, position) {
+      if (buffer.byteLength < byteOffset + byteLength) throw shrankError(op, label);
+      into.set(new Uint8Array(buffer, byteOffset + position, into.length));
+    },
+    close() {},
+  };
+}

@@ -1,0 +1,22 @@
+/** The package's public surface. Whatever is exported here is kept for good. */
+
+import "./wiring.js";
+
+export { type Layout, TensorDesc, type TensorDescJson } from "./core/desc.js";
+export { type DType, storageBytes } from "./core/dtype.js";
+export { TensorError, type TensorErrorCode } from "./core/errors.js";
+export type { Checkpoint, TensorInfo, TensorView } from "./formats/checkpoint.js";
+export { loadSafetensors, openSafetensors } from "./formats/safetensors-read.js";
+export { encodeSafetensors, saveSafetensors } from "./formats/safetensors-write.js";
+export type { Weights } from "./formats/weights.js";
+export { Rng } from "./ops/rng.js";
+export { setThreads } from "./providers/cpu/threads.js";
+export type { MemoryStats } from "./runtime/pool.js";
+export type { MemoryProvider } from "./runtime/provider.js";
+export { emptyCache, memoryStats, registerProvider } from "./runtime/registry.js";
+export { scope } from "./runtime/scope.js";
+export { arange, empty, eye, full, ones, rand, randn, zeros, zerosLike } from "./tensor/create.js";
+export { fromBytes, tensor, wrap } from "./tensor/from-data.js";
+export { allClose, attention, concat, stack, where } from "./tensor/functions.js";
+export { type TensorLike, TensorLikeBase } from "./tensor/like.js";
+export { Tensor } from "./tensor/tensor.js";

@@ -1,0 +1,112 @@
+/** Matrix products. */
+
+import { isHalf, TYPES } from "../core/dtype.js";
+import { TensorError } from "../core/errors.js";
+import { type Shape, sameNumbers } from "../core/shape.js";
+import { broadcastShapes, broadcastStrides } from "../plan/broadcast.js";
+import { planMatmul } from "../plan/matmul.js";
+import { requireAlike, requireKind, requireOutput, requireRank, requireWeightFor } from "./checks.js";
+import { copyInto, fill } from "./copy.js";
+import { mayOverlap } from "./overlap.js";
+import { allocate, tidy, View } from "./view.js";
+
+/** `a[..., m, k] × b[..., k, n] + bias[n]`, where a 1-D operand has no m or no n, and neither has the result. */
+class Product {
+  readonly shape: Shape;
+  private readonly batch: Shape;
+
+  constructor(
+    private readonly op: string,
+    private readonly a: View,
+    private readonly b: View,
+    private readonly bias?: View,
+  ) {
+    const batch = broadcastShapes(a.shape.slice(0, -2), b.shape.slice(0, -2));
+    if (batch === undefined) {
+      throw new TensorError("SHAPE", `${op}: the batch axes of ${a} and ${b} cannot be broadcast together`);
+    }
+    const shape = batch.slice();
+    if (a.shape.length > 1) shape.push(a.shape[a.shape.length - 2]);
+    if (b.shape.length > 1) shape.push(b.shape[b.shape.length - 1]);
+    this.batch = batch;
+    this.shape = shape;
+  }
+
+  /** The result, in `out` if that is given. */
+  compute(out?: View): View {
+    const { op, a, b, bias, shape } = this;
+    const type = isHalf(a.type) ? b.type : a.type;
+    a.device.kernelsFor(op);
+    if (out === undefined) return this.writeTo(allocate(op, a.device, type, shape));
+    requireOutput(op, out, a, type, shape);
+    const overlaps = mayOverlap(out, a) || mayOverlap(out, b) || (bias !== undefined && mayOverlap(out, bias));
+    return overlaps ? tidy(() => copyInto(op, out, this.compute())) : this.writeTo(out);
+  }
+
+  private writeTo(out: View): View {
+    const { op, a, b, bias, batch } = this;
+    if (out.numel === 0) return out;
+    const k = a.shape[a.shape.length - 1];
+    if (k === 0) return bias === undefined ? fill(op, out, 0) : copyInto(op, out, bias);
+    const [aRank, bRank] = [a.shape.length, b.shape.length];
+    const [hasM, hasN] = [aRank > 1, bRank > 1];
+    const loops = (view: View, m: number, n: number, inner: number): number[] => {
+      const strides = broadcastStrides(view.shape.slice(0, view === out ? batch.length : -2), view.strides, batch);
+      strides.push(hasM ? m : 0, hasN ? n : 0, inner);
+      return strides;
+    };
+    const strides = [
+      loops(out, out.strides[batch.length], out.strides[out.shape.length - 1], 0),
+      loops(a, a.strides[aRank - 2], 0, a.strides[aRank - 1]),
+      loops(b, 0, b.strides[bRank - 1], b.strides[Math.max(0, bRank - 2)]),
+    ];
+    if (bias !== undefined) strides.push(loops(bias, 0, bias.strides[0], 0));
+    const sizes = [...batch, hasM ? a.shape[aRank - 2] : 1, hasN ? b.shape[bRank - 1] : 1, k];
+    a.device.kernelsFor(op).matmul(planMatmul(sizes, strides), bias ? [out, a, b, bias] : [out, a, b]);
+    return out;
+  }
+}
+
+function requireInnerMatch(op: string, a: View, b: View, bAxis: number): void {
+  const [left, right] = [a.shape[a.shape.length - 1], b.shape[bAxis]];
+  if (left !== right) throw new TensorError("SHAPE", `${op}: ${a} and ${b} do not match (${left} and ${right})`);
+}
+
+export function matmul(a: View, b: View, out?: View): View {
+  const op = "matmul";
+  requireKind(op, a, "numeric");
+  if (b.type === TYPES.float32 && isHalf(a.type)) requireWeightFor(op, b, a);
+  else requireWeightFor(op, a, b);
+  requireRank(op, "each operand", a, 1);
+  requireRank(op, "each operand", b, 1);
+  requireInnerMatch(op, a, b, Math.max(0, b.shape.length - 2));
+  return new Product(op, a, b).compute(out);
+}
+
+export function linear(x: View, weight: View, bias: View | undefined, out?: View): View {
+  const op = "linear";
+  requireKind(op, x, "numeric");
+  requireWeightFor(op, x, weight);
+  requireRank(op, "the input", x, 1);
+  if (weight.shape.length !== 2) throw new TensorError("SHAPE", `${op}: the weight must be [out, in], not ${weight}`);
+  requireInnerMatch(op, x, weight, 1);
+  const { storage, byteOffset, type, shape, strides } = weight;
+  if (bias !== undefined) {
+    requireWeightFor(op, x, bias);
+    if (bias.shape.length !== 1 || bias.shape[0] !== shape[0]) {
+      throw new TensorError("SHAPE", `${op}: the bias for ${weight} must have shape [${shape[0]}], not ${bias}`);
+    }
+  }
+  const transposed = new View(storage, byteOffset, type, [shape[1], shape[0]], [strides[1], strides[0]]);
+  return new Product(op, x, transposed, bias).compute(out);
+}
+
+export function dot(a: View, b: View, out?: View): View {
+  const op = "dot";
+  requireKind(op, a, "numeric");
+  requireAlike(op, a, b);
+  if (a.shape.length !== 1 || !sameNumbers(a.shape, b.shape)) {
+    throw new TensorError("SHAPE", `${op}: needs two vectors of one length, not ${a} and ${b}; see matmul`);
+  }
+  return new Product(op, a, b).compute(out);
+}

@@ -1,0 +1,46 @@
+/** Reading a view's elements into new JavaScript arrays, in row-major order, from any device. */
+
+import { type ElementType, TYPES, type TypedArray } from "../core/dtype.js";
+import { messageOf, TensorError } from "../core/errors.js";
+import { resolveDevice } from "../runtime/registry.js";
+import { readBytes } from "./bytes.js";
+import { cast, contiguous, moveTo } from "./copy.js";
+import { tidy, type View } from "./view.js";
+
+/** Makes an array whose size a caller chose. */
+export function makeArray<T>(op: string, what: View | string, make: () => T): T {
+  try {
+    return make();
+  } catch (cause) {
+    const message = `${op}: cannot make a JavaScript array for ${what} (${messageOf(cause)}); take it in slices`;
+    throw new TensorError("OUT_OF_MEMORY", message, { cause });
+  }
+}
+
+/** Fills `into` with the elements of `x` as `type`. */
+function readAs(op: string, x: View, type: ElementType, into: ArrayBufferView): void {
+  if (x.contiguous && type === x.type) {
+    readBytes(x, into);
+    return;
+  }
+  tidy(() => {
+    const local = x.device.kernels === undefined ? moveTo(op, x, resolveDevice(op)) : x;
+    readBytes(contiguous(op, cast(op, local, type)), into);
+  });
+}
+
+/** The values, in the typed array of `type`, which holds them exactly by default. */
+export function readValues(op: string, x: View, type: ElementType = TYPES[x.type.readAs]): TypedArray {
+  const values = makeArray(op, x, () => new type.Stored(x.numel));
+  readAs(op, x, type, values);
+  return values;
+}
+
+/** The stored bytes. The unused bits of a packed tensor's last byte are zero. */
+export function readStoredBytes(op: string, x: View): Uint8Array {
+  const bytes = makeArray(op, x, () => new Uint8Array(x.byteLength));
+  readAs(op, x, x.type, bytes);
+  const lastBits = ((x.numel % 8) * x.type.bits) % 8;
+  if (lastBits > 0) bytes[bytes.length - 1] &= (1 << lastBits) - 1;
+  return bytes;
+}

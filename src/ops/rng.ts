@@ -1,0 +1,36 @@
+/** The state of the random number generator. The providers make the numbers. */
+
+import { show, TensorError } from "../core/errors.js";
+
+interface State {
+  readonly key: bigint;
+  counter: bigint;
+}
+
+const states = new WeakMap<object, State>();
+
+/** A seeded stream of random numbers. One seed gives the same uniform values on every device. */
+export class Rng {
+  /** Keeps other objects from passing for an `Rng` in types. */
+  declare private readonly brand: never;
+
+  /** `seed` is any integer; its low 64 bits are used. */
+  constructor(seed: number | bigint) {
+    if (typeof seed !== "bigint" && !Number.isInteger(seed)) {
+      throw new TensorError("RANGE", `Rng: the seed must be an integer, not ${show(seed)}`);
+    }
+    states.set(this, { key: BigInt.asUintN(64, BigInt(seed)), counter: 0n });
+  }
+}
+
+let unseeded: Rng | undefined;
+
+/** Reserves `count` values of a generator, or of a randomly seeded one, and says where they start. */
+export function drawFrom(op: string, rng: Rng | undefined, count: number): State {
+  unseeded ??= new Rng(crypto.getRandomValues(new BigUint64Array(1))[0]);
+  const state = states.get(rng === undefined ? unseeded : rng);
+  if (state === undefined) throw new TensorError("DTYPE", `${op}: rng must be an Rng, not ${show(rng)}`);
+  const start = { ...state };
+  state.counter += BigInt(Math.ceil(count / 2));
+  return start;
+}

@@ -1,0 +1,96 @@
+/** Choosing a token from logits. Built from other ops, so it runs on the logits' device. */
+
+import { checkInteger, checkNumber } from "../core/arguments.js";
+import { isHalf, TYPES } from "../core/dtype.js";
+import { TensorError } from "../core/errors.js";
+import { MAP_OPS } from "../runtime/map-ops.js";
+import { REDUCE_OPS, ROW_OPS } from "../runtime/op-table.js";
+import { resolveDevice } from "../runtime/registry.js";
+import { requireKind, requireRank } from "./checks.js";
+import { cast, moveTo } from "./copy.js";
+import { arange, random } from "./generate.js";
+import { gather, indexSelect } from "./indexing.js";
+import { binary, not, where } from "./map.js";
+import { readValues } from "./read.js";
+import { reduce } from "./reduce.js";
+import type { Rng } from "./rng.js";
+import { alongAxis, sort } from "./rows.js";
+import { tidy, type View } from "./view.js";
+import { select, slice } from "./views.js";
+
+/** How `sample` chooses. The filters apply in this order. */
+export interface SampleOptions {
+  /** Divides the logits. 1 by default; 0 takes the greatest. */
+  temperature?: number;
+  /** Keeps only this many of the likeliest. */
+  topK?: number;
+  /** Keeps only the fewest of the likeliest whose probabilities reach this, in (0, 1]. */
+  topP?: number;
+  rng?: Rng;
+}
+
+const OP = "sample";
+
+function probabilities(logits: View, temperature: number): View {
+  const x = isHalf(logits.type) ? cast(OP, logits, TYPES.float32) : logits;
+  // Subtracting the greatest first keeps a small temperature from overflowing.
+  const shifted = binary(OP, MAP_OPS.sub, x, reduce(REDUCE_OPS.max, x, -1, true));
+  return alongAxis(ROW_OPS.softmax, binary(OP, MAP_OPS.div, shifted, temperature), -1);
+}
+
+/** Zeroes each of the sorted probabilities that comes after `topP` has been reached. */
+function nucleus(sorted: View, topP: number): View {
+  const before = binary(OP, MAP_OPS.sub, alongAxis(ROW_OPS.cumsum, sorted, -1), sorted);
+  return where(OP, binary(OP, MAP_OPS.gt, before, topP), sorted, 0, sorted);
+}
+
+/** For each row, the position at which the running sum passes a uniform draw; the row's length if it holds NaN. */
+function draw(weights: View, rng: Rng | undefined): View {
+  const running = alongAxis(ROW_OPS.cumsum, weights, -1);
+  const total = slice(running, -1, -1);
+  const target = binary(OP, MAP_OPS.mul, total, random(OP, "uniform", total.device, total.type, total.shape, rng));
+  return reduce(REDUCE_OPS.sum, not(binary(OP, MAP_OPS.gt, running, target)), -1, true);
+}
+
+/** Looks positions up, which is also how a device reports a row with no distribution without being waited for. */
+function tokensAt(positions: View, candidates: View | undefined, count: number): View {
+  try {
+    if (candidates !== undefined) return select(gather(candidates, -1, positions), -1, 0);
+    return indexSelect(arange(positions.device, TYPES.int64, 0, count), 0, select(positions, -1, 0));
+  } catch (error) {
+    if (!(error instanceof TensorError && error.code === "RANGE")) throw error;
+    throw new TensorError("RANGE", `${OP}: a row of logits holds NaN or +Infinity, or nothing but -Infinity`);
+  }
+}
+
+export function sample(logits: View, { temperature = 1, topK, topP = 1, rng }: SampleOptions): View {
+  requireKind(OP, logits, "float");
+  requireRank(OP, "the logits", logits, 1);
+  logits.device.kernelsFor(OP);
+  const count = logits.shape[logits.shape.length - 1];
+  if (count === 0) throw new TensorError("SHAPE", `${OP}: ${logits} has nothing to choose from`);
+  const kept = topK === undefined ? count : Math.min(count, checkInteger(OP, "topK", topK, 1));
+  if (!(checkNumber(OP, "topP", topP) > 0 && topP <= 1)) {
+    throw new TensorError("RANGE", `${OP}: topP must be above 0 and at most 1, not ${topP}`);
+  }
+  if (Math.fround(checkNumber(OP, "temperature", temperature, 0)) === 0) return reduce(REDUCE_OPS.argmax, logits, -1);
+  return tidy(() => {
+    const [values, candidates] = kept < count || topP < 1 ? sort(OP, logits, -1, true, kept) : [logits];
+    const weights = probabilities(values, temperature);
+    return tokensAt(draw(topP < 1 ? nucleus(weights, topP) : weights, rng), candidates, count);
+  });
+}
+
+export function argmaxLastRow(x: View): number {
+  const op = "argmaxLastRow";
+  requireRank(op, "the logits", x, 1);
+  if (x.numel === 0 || x.shape.slice(0, -2).some((size) => size !== 1)) {
+    const remedy = "for a batch, use select(-2, -1).argmax(-1)";
+    throw new TensorError("SHAPE", `${op}: needs one batch that is not empty, not ${x}; ${remedy}`);
+  }
+  const row = x.shape.length === 1 ? x : select(x, -2, -1);
+  return tidy(() => {
+    const local = row.device.kernels === undefined ? moveTo(op, row, resolveDevice(op)) : row;
+    return Number(readValues(op, reduce(REDUCE_OPS.argmax, local, undefined, false, op))[0]);
+  });
+}

@@ -1,0 +1,67 @@
+/** Loop plans: the nest of loops that a kernel runs, with each operand's stride in each loop. */
+
+import type { Shape, Strides } from "../core/shape.js";
+
+/**
+ * A nest of loops, outermost first. `strides` has one list an operand, outputs first, in elements. An operand that a
+ * loop does not move has stride 0 there. Every kernel family takes this one form and gives its last loops a meaning, so
+ * one check proves that a plan stays inside its buffers. No size is 0: ops settle empty work themselves.
+ */
+export interface LoopPlan {
+  readonly shape: Shape;
+  readonly strides: readonly Strides[];
+}
+
+/** Merges neighbouring axes that every operand walks without a gap, so kernels see few, long runs. Keeps at least one. */
+export function collapseAxes(shape: Shape, operands: readonly Strides[]): { shape: number[]; strides: number[][] } {
+  const sizes: number[] = [];
+  const strides = operands.map((): number[] => []);
+  for (let axis = 0; axis < shape.length; axis++) {
+    const size = shape[axis];
+    if (size === 1) continue;
+    let merges = sizes.length > 0;
+    for (let n = 0; merges && n < operands.length; n++) {
+      merges = strides[n][sizes.length - 1] === operands[n][axis] * size;
+    }
+    if (merges) sizes[sizes.length - 1] *= size;
+    else sizes.push(size);
+    for (let n = 0; n < operands.length; n++) strides[n][sizes.length - 1] = operands[n][axis];
+  }
+  if (sizes.length === 0) {
+    sizes.push(1);
+    for (const list of strides) list.push(0);
+  }
+  return { shape: sizes, strides };
+}
+
+/** The loops of `plan` at the given positions, in that order. */
+export function pickAxes(plan: LoopPlan, axes: readonly number[]): LoopPlan {
+  return {
+    shape: axes.map((axis) => plan.shape[axis]),
+    strides: plan.strides.map((list) => axes.map((axis) => list[axis])),
+  };
+}
+
+/** The loops of `outer` collapsed, followed by those of `inner` as they are. */
+export function nestLoops(outer: LoopPlan, inner: LoopPlan): LoopPlan {
+  const plan = collapseAxes(outer.shape, outer.strides);
+  for (let axis = 0; axis < inner.shape.length; axis++) {
+    plan.shape.push(inner.shape[axis]);
+    for (let n = 0; n < plan.strides.length; n++) plan.strides[n].push(inner.strides[n][axis]);
+  }
+  return plan;
+}
+
+/** Reorders the loops so that one operand walks its memory in order, and collapses them. */
+export function followMemory(plan: LoopPlan, operand: number): LoopPlan {
+  const strides = plan.strides[operand];
+  let ordered = true;
+  for (let axis = 1; axis < strides.length; axis++) ordered &&= strides[axis - 1] >= strides[axis];
+  const sorted = ordered
+    ? plan
+    : pickAxes(
+        plan,
+        [...strides.keys()].sort((a, b) => strides[b] - strides[a]),
+      );
+  return collapseAxes(sorted.shape, sorted.strides);
+}

@@ -1,0 +1,52 @@
+/** Finds and loads the native addon, once. */
+
+import { createRequire } from "node:module";
+import { join } from "node:path";
+import { messageOf } from "../../core/errors.js";
+
+/** The kernels as one thread of JavaScript sees them. */
+export interface NativeKernels {
+  readonly isa: string;
+  /** What the addon knows, in the order of its own numbering. */
+  readonly names: Record<"dtypes" | "families" | "mapOps" | "reduceOps" | "rowOps" | "sequences", readonly string[]>;
+  /** Where a command is written. native/command.h gives the layout. */
+  readonly block: ArrayBuffer;
+  /** Runs the command in the block. Gives undefined, or a `Status` of native/addon.cc. */
+  readonly run: () => number | undefined;
+}
+
+/** See native/watcher.h. */
+export interface NativeWatcher {
+  watch(target: object): number;
+  sweep(): Uint32Array;
+  collect(): void;
+}
+
+export interface Addon {
+  /** The instruction sets that this machine runs, the best last. */
+  readonly isas: readonly string[];
+  readonly maxThreads: number;
+  readonly Watcher: new () => NativeWatcher;
+  /** The first call in the process chooses the instruction set. */
+  open(isa: string): NativeKernels;
+  addressOf(memory: DataView): number;
+  adviseHugePages(memory: DataView): void;
+  discardPages(memory: DataView): void;
+  /** 0 until it has been set. */
+  threads(): number;
+  setThreads(count: number): void;
+}
+
+const ADDON_PATH = join(__dirname, "..", "..", "..", "build", "Release", "axten.node");
+
+let outcome: Addon | string | undefined;
+
+/** The addon, or the reason that it cannot be had. */
+export function loadAddon(): Addon | string {
+  try {
+    outcome ??= createRequire(__filename)(ADDON_PATH) as Addon;
+  } catch (error) {
+    outcome = messageOf(error).split("\n")[0];
+  }
+  return outcome;
+}

@@ -1,0 +1,59 @@
+/** The cpu provider: each family of kernels as a command to the addon. */
+
+import { type ElementType, TYPES } from "../../core/dtype.js";
+import type { Value } from "../../core/elements.js";
+import { show, TensorError } from "../../core/errors.js";
+import type { HostMemory } from "../../runtime/host-memory.js";
+import { MAP_OPS } from "../../runtime/map-ops.js";
+import { REDUCE_OPS, ROW_OPS } from "../../runtime/op-table.js";
+import type { Immediate, Kernels, Provider, Sequence } from "../../runtime/provider.js";
+import type { Addon } from "./addon.js";
+import { CommandRunner, numbering } from "./command.js";
+import { nativeMemory } from "./memory.js";
+import { sizePoolByDefault } from "./threads.js";
+
+function chosenIsa({ isas }: Addon): string {
+  const isa = process.env.AXTEN_ISA || isas[isas.length - 1];
+  if (isas.includes(isa)) return isa;
+  throw new TensorError("DEVICE", `cpu: AXTEN_ISA is ${show(isa)}, but this machine runs only ${isas.join(", ")}`);
+}
+
+function parametersOf(sequence: Sequence): Immediate[] {
+  const immediate = (value: Value): Immediate => {
+    const type: ElementType = typeof value === "bigint" ? TYPES.uint64 : TYPES.float64;
+    return { type, storage: undefined, value };
+  };
+  return (sequence.kind === "arange" ? [sequence.start, sequence.step] : [sequence.key, sequence.counter]).map(
+    immediate,
+  );
+}
+
+function nativeKernels(addon: Addon): Kernels {
+  const native = addon.open(chosenIsa(addon));
+  const { names } = native;
+  const runner = new CommandRunner(addon, native);
+  const families = ["map", "reduce", "rows", "sort", "matmul", "index", "attention", "generate"];
+  const [map, reduce, rows, sort, matmul, index, attention, generate] = numbering(names.families, families);
+  const mapOps = numbering(names.mapOps, Object.keys(MAP_OPS));
+  const reduceOps = numbering(names.reduceOps, Object.keys(REDUCE_OPS));
+  const rowOps = numbering(names.rowOps, Object.keys(ROW_OPS));
+  return {
+    map: (op, plan, operands) => runner.run(op.name, map, mapOps[op.id], 0, plan, operands),
+    reduce: (op, plan, operands, divisor) => runner.run(op.name, reduce, reduceOps[op.id], divisor, plan, operands),
+    rows: (op, plan, operands, eps) => runner.run(op.name, rows, rowOps[op.id], eps, plan, operands),
+    sort: (plan, operands, descending) => runner.run("sort", sort, +descending, 0, plan, operands),
+    matmul: (plan, operands) => runner.run("matmul", matmul, 0, 0, plan, operands),
+    index: (op, plan, operands) => runner.run(op, index, +(op === "scatter"), 0, plan, operands),
+    attention: (plan, operands, scale, causal) => runner.run("attention", attention, +causal, scale, plan, operands),
+    generate: (sequence, out, count) => {
+      const plan = { shape: [count], strides: [[1], [0], [0]] };
+      const op = names.sequences.indexOf(sequence.kind);
+      runner.run(sequence.kind, generate, op, 0, plan, [out, ...parametersOf(sequence)]);
+    },
+  };
+}
+
+export function openCpu(addon: Addon): Provider<HostMemory> {
+  sizePoolByDefault(addon);
+  return { ...nativeMemory(addon), kernels: nativeKernels(addon) };
+}

@@ -1,0 +1,28 @@
+/** The watcher that finds forgotten tensors without waiting for the event loop. */
+
+import type { Watcher } from "../../runtime/watcher.js";
+import type { Addon } from "./addon.js";
+
+export function nativeWatcher<Note>(addon: Addon, onCollected: (note: Note) => void): Watcher<Note> {
+  const native = new addon.Watcher();
+  const notes: (Note | undefined)[] = [];
+  const sweep = (): void => {
+    // All are taken first, for the slots are free again and a callback may watch something new.
+    const collected = Array.from(native.sweep(), (slot) => {
+      const note = notes[slot] as Note;
+      notes[slot] = undefined;
+      return note;
+    });
+    for (const note of collected) onCollected(note);
+  };
+  return {
+    watch(target, note) {
+      notes[native.watch(target)] = note;
+    },
+    sweep,
+    collect() {
+      native.collect();
+      sweep();
+    },
+  };
+}

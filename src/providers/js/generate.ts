@@ -1,0 +1,40 @@
+/** The portable ranges and random values. */
+
+import { type ElementType, significandBits } from "../../core/dtype.js";
+import type { Kernels } from "../../runtime/provider.js";
+import { philox } from "./philox.js";
+import { open } from "./walk.js";
+
+/** The top `bits` of two words, as a fraction in [0, 1). */
+function fraction(high: number, low: number, bits: number): number {
+  return Math.floor((high * 2 ** 21 + (low >>> 11)) / 2 ** (53 - bits)) / 2 ** bits;
+}
+
+/** Only as many bits as the type holds are drawn, so that no value rounds up to 1. */
+function uniformPair([a, b, c, d]: number[], type: ElementType): number[] {
+  return [fraction(a, b, significandBits(type)), fraction(c, d, significandBits(type))];
+}
+
+/** The Box-Muller transform. */
+function normalPair([a, b, c, d]: number[]): number[] {
+  const radius = Math.sqrt(-2 * Math.log(1 - fraction(a, b, 53)));
+  const angle = 2 * Math.PI * fraction(c, d, 53);
+  return [radius * Math.cos(angle), radius * Math.sin(angle)];
+}
+
+export const generate: Kernels["generate"] = (sequence, target, count) => {
+  const out = open(target);
+  if (sequence.kind === "arange") {
+    const { start, step } = sequence;
+    for (let i = 0; i < count; i++) {
+      out.set(i, typeof start === "bigint" ? start + BigInt(i) * BigInt(step) : start + i * Number(step));
+    }
+    return;
+  }
+  for (let i = 0; i < count; i += 2) {
+    const words = philox(sequence.key, sequence.counter + BigInt(i / 2));
+    const pair = sequence.kind === "uniform" ? uniformPair(words, target.type) : normalPair(words);
+    out.set(i, pair[0]);
+    if (i + 1 < count) out.set(i + 1, pair[1]);
+  }
+};

@@ -1,0 +1,61 @@
+/** The portable matrix product and attention. */
+
+import type { Elements, Value } from "../../core/elements.js";
+import type { Kernels } from "../../runtime/provider.js";
+import { dot, softmax } from "./sums.js";
+import { open, readRun, walk } from "./walk.js";
+
+/** A matrix as `rows` arrays. Each of the two axes is given as its size and its stride. */
+function readMatrix<V extends Value>(
+  elements: Elements<V>,
+  offset: number,
+  [rows, rowStride]: readonly [number, number],
+  [columns, columnStride]: readonly [number, number],
+): V[][] {
+  return Array.from({ length: rows }, (_, row) => readRun(elements, offset + row * rowStride, columnStride, columns));
+}
+
+function dotPlus(a: Value[], b: Value[], bias: Value | undefined): Value {
+  if (typeof a[0] === "number") return dot(a as number[], b as number[]) + Number(bias ?? 0);
+  return (a as bigint[]).reduce((total, x, index) => total + x * (b[index] as bigint), BigInt(bias ?? 0));
+}
+
+export const matmul: Kernels["matmul"] = (plan, operands) => {
+  const [out, a, b, bias] = operands.map((operand) => open(operand));
+  const [m, n, k] = [3, 2, 1].map((fromEnd) => plan.shape.length - fromEnd);
+  const axis = (operand: number, loop: number) => [plan.shape[loop], plan.strides[operand][loop]] as const;
+  walk(plan, 0, m, (offsets) => {
+    const at = (operand: number, i: number, j: number): number =>
+      offsets[operand] + i * plan.strides[operand][m] + j * plan.strides[operand][n];
+    const columns = readMatrix(b, offsets[2], axis(2, n), axis(2, k));
+    for (const [i, row] of readMatrix(a, offsets[1], axis(1, m), axis(1, k)).entries()) {
+      for (const [j, column] of columns.entries()) out.set(at(0, i, j), dotPlus(row, column, bias?.get(at(3, i, j))));
+    }
+  });
+};
+
+export const attention: Kernels["attention"] = (plan, operands, scale, causal) => {
+  const [out, q, k, v, mask] = operands.map((operand) => open<number>(operand));
+  const [query, key, size, valueSize] = [4, 3, 2, 1].map((fromEnd) => plan.shape.length - fromEnd);
+  const axis = (operand: number, loop: number) => [plan.shape[loop], plan.strides[operand][loop]] as const;
+  const lead = plan.shape[key] - plan.shape[query];
+  const masked = (score: number, offset: number): number => {
+    if (operands[4].type.kind !== "bool") return score + mask.get(offset);
+    return mask.get(offset) ? score : -Infinity;
+  };
+  walk(plan, 0, query, (offsets) => {
+    const keys = readMatrix(k, offsets[2], axis(2, key), axis(2, size));
+    const valueColumns = readMatrix(v, offsets[3], axis(3, valueSize), axis(3, key));
+    for (const [i, row] of readMatrix(q, offsets[1], axis(1, query), axis(1, size)).entries()) {
+      const scores = keys.map((keyRow, j) => {
+        if (causal && j > i + lead) return -Infinity;
+        const score = dot(row, keyRow) * scale;
+        return mask ? masked(score, offsets[4] + i * plan.strides[4][query] + j * plan.strides[4][key]) : score;
+      });
+      const weights = scores.every((score) => score === -Infinity) ? scores.map(() => 0) : softmax(scores);
+      for (const [j, column] of valueColumns.entries()) {
+        out.set(offsets[0] + i * plan.strides[0][query] + j * plan.strides[0][valueSize], dot(weights, column));
+      }
+    }
+  });
+};

@@ -1,0 +1,18 @@
+/**
+ * The portable provider. It is also the oracle that the others are tested against, so it is written to be plainly right:
+ * floats are doubles, integers are bigints, and nothing is tuned.
+ */
+
+import { type HostMemory, hostMemoryProvider } from "../../runtime/host-memory.js";
+import type { Provider } from "../../runtime/provider.js";
+import { generate } from "./generate.js";
+import { index } from "./indexing.js";
+import { map } from "./map.js";
+import { attention, matmul } from "./products.js";
+import { reduce } from "./reduce.js";
+import { rows, sort } from "./rows.js";
+
+export const jsProvider: Provider<HostMemory> = {
+  ...hostMemoryProvider,
+  kernels: { map, reduce, rows, sort, matmul, index, attention, generate },
+};

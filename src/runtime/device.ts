@@ -1,0 +1,30 @@
+/** A device: a provider, its name and its pool. */
+
+import { TensorError } from "../core/errors.js";
+import { Pool } from "./pool.js";
+import type { Kernels, Provider } from "./provider.js";
+import type { WatcherFactory } from "./watcher.js";
+
+export class Device {
+  readonly isHost: boolean;
+  /** Undefined on a device that only holds memory. */
+  readonly kernels: Kernels | undefined;
+  readonly pool: Pool;
+
+  constructor(
+    readonly name: string,
+    readonly index: number,
+    readonly memory: Provider,
+    createWatcher: WatcherFactory,
+  ) {
+    this.isHost = memory.isHost === true;
+    this.kernels = memory.kernels;
+    this.pool = new Pool(this, createWatcher);
+  }
+
+  /** The kernels, for an op that cannot do without them. */
+  kernelsFor(op: string): Kernels {
+    if (this.kernels !== undefined) return this.kernels;
+    throw new TensorError("UNSUPPORTED", `${op}: ${this.name} only holds memory; move the tensor with to("cpu")`);
+  }
+}

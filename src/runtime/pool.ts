@@ -1,0 +1,187 @@
+/**
+ * A device's pool: it reuses disposed blocks, finds forgotten ones, and keeps the counts. A block is reused at once,
+ * which is safe on a device that queues its work, because the next user's work queues behind the last's.
+ */
+
+import { messageOf, TensorError } from "../core/errors.js";
+import type { Device } from "./device.js";
+import { type Lease, Storage } from "./storage.js";
+import type { Watcher, WatcherFactory } from "./watcher.js";
+
+/** The memory of one device. */
+export interface MemoryStats {
+  /** Bytes in tensors that have been neither disposed nor collected. */
+  activeBytes: number;
+  /** Bytes that the pool holds for reuse. */
+  cachedBytes: number;
+  /** The most that `activeBytes` has been. */
+  peakBytes: number;
+}
+
+const MIB = 2 ** 20;
+const CACHE_LIMIT = 256 * MIB;
+/** Bounds the JavaScript objects that tiny cached blocks cost. */
+const BLOCKS_PER_CLASS = 1024;
+/** The least growth, in bytes and in blocks, between two searches for forgotten blocks. */
+const SWEEP_BYTES = 32 * MIB;
+const SWEEP_BLOCKS = 1024;
+/** The collector cannot see a device's memory, so it is run when that has doubled and is at least this. */
+const COLLECT_BYTES = 256 * MIB;
+
+const GRAIN = 64;
+const STEPS = 8;
+
+/** Sizes rise by `GRAIN`, then by eight steps to each doubling, so at most an eighth of a large block is slack. */
+function sizeClassOf(byteLength: number): number {
+  const grains = Math.ceil(byteLength / GRAIN);
+  if (grains <= 2 * STEPS) return grains || 1;
+  const high = Math.floor((grains - 1) / 2 ** 32);
+  const doublings = (high > 0 ? 60 - Math.clz32(high) : 28 - Math.clz32(grains - 1)) | 0;
+  return doublings * STEPS + Math.ceil(grains / POWERS_OF_TWO[doublings]);
+}
+
+function capacityOf(sizeClass: number): number {
+  const doublings = Math.max(0, Math.floor(sizeClass / STEPS) - 1);
+  return (sizeClass - doublings * STEPS) * POWERS_OF_TWO[doublings] * GRAIN;
+}
+
+const POWERS_OF_TWO = Array.from({ length: 53 }, (_, exponent) => 2 ** exponent);
+
+interface Shelf {
+  readonly blocks: Storage[];
+  lastUse: number;
+}
+
+export class Pool {
+  private activeBytes = 0;
+  private cachedBytes = 0;
+  private peakBytes = 0;
+  private activeBlocks = 0;
+  private clock = 0;
+  private sweepAtBytes = SWEEP_BYTES;
+  private sweepAtBlocks = SWEEP_BLOCKS;
+  private freshBlocks = 0;
+  private collectAtBytes = COLLECT_BYTES;
+  private readonly shelves: Shelf[] = Array.from({ length: sizeClassOf(CACHE_LIMIT) + 1 }, () => ({
+    blocks: [],
+    lastUse: 0,
+  }));
+  private readonly watcher: Watcher<Lease>;
+
+  constructor(
+    private readonly device: Device,
+    createWatcher: WatcherFactory,
+  ) {
+    this.watcher = createWatcher((lease: Lease) => this.reclaim(lease));
+  }
+
+  /** A block of at least `byteLength` bytes, with any contents. */
+  acquire(op: string, byteLength: number): Storage {
+    const sizeClass = sizeClassOf(byteLength);
+    let storage = byteLength <= CACHE_LIMIT ? this.shelves[sizeClass].blocks.pop() : undefined;
+    if (storage === undefined) storage = this.allocate(op, byteLength, sizeClass);
+    else this.cachedBytes -= (storage.lease as Lease).capacity;
+    const lease = storage.lease as Lease;
+    lease.state = "active";
+    lease.byteLength = byteLength;
+    this.activeBlocks++;
+    this.activeBytes += byteLength;
+    if (this.activeBytes > this.peakBytes) this.peakBytes = this.activeBytes;
+    return storage;
+  }
+
+  /** Takes back a block that no tensor holds. A block that was lent out is left to its borrower. */
+  recycle(storage: Storage): void {
+    const { lease } = storage;
+    if (lease?.state !== "active") return;
+    this.end(lease);
+    if (storage.hostMemory?.isLent) return;
+    if (lease.capacity > CACHE_LIMIT || this.shelves[lease.sizeClass].blocks.length >= BLOCKS_PER_CLASS) {
+      this.device.memory.free(storage.handle);
+      return;
+    }
+    const shelf = this.shelves[lease.sizeClass];
+    lease.state = "cached";
+    shelf.blocks.push(storage);
+    shelf.lastUse = ++this.clock;
+    this.cachedBytes += lease.capacity;
+    if (this.cachedBytes > CACHE_LIMIT) this.trim(CACHE_LIMIT);
+  }
+
+  stats(): MemoryStats {
+    this.watcher.sweep();
+    return { activeBytes: this.activeBytes, cachedBytes: this.cachedBytes, peakBytes: this.peakBytes };
+  }
+
+  /** Frees every block that no tensor holds. */
+  empty(): void {
+    this.watcher.sweep();
+    this.trim(0);
+  }
+
+  /** Frees cached blocks, those of the size longest unused first, until at most `limit` bytes remain. */
+  private trim(limit: number): void {
+    const stocked = this.shelves.filter((shelf) => shelf.blocks.length > 0).sort((a, b) => a.lastUse - b.lastUse);
+    for (const { blocks } of stocked) {
+      while (this.cachedBytes > limit && blocks.length > 0) {
+        const storage = blocks.pop() as Storage;
+        const lease = storage.lease as Lease;
+        lease.state = "ended";
+        this.cachedBytes -= lease.capacity;
+        this.device.memory.free(storage.handle);
+      }
+    }
+  }
+
+  private allocate(op: string, byteLength: number, sizeClass: number): Storage {
+    const capacity = byteLength > CACHE_LIMIT ? Math.ceil(byteLength / GRAIN) * GRAIN : capacityOf(sizeClass);
+    this.findForgotten();
+    const handle = this.allocateOrReclaim(op, capacity);
+    const leased = this.device.isHost ? undefined : handle;
+    const lease: Lease = { handle: leased, sizeClass, capacity, byteLength, state: "active" };
+    const storage = new Storage(this.device, handle, lease);
+    this.watcher.watch(storage, lease);
+    return storage;
+  }
+
+  private allocateOrReclaim(op: string, capacity: number): unknown {
+    try {
+      return this.device.memory.allocate(capacity);
+    } catch {
+      this.watcher.collect();
+      this.trim(0);
+    }
+    try {
+      return this.device.memory.allocate(capacity);
+    } catch (cause) {
+      const sizes = `cannot allocate ${capacity} bytes on ${this.device.name}, where ${this.activeBytes} are in use`;
+      const message = `${op}: ${sizes} (${messageOf(cause)}); dispose tensors or use smaller ones`;
+      throw new TensorError("OUT_OF_MEMORY", message, { cause });
+    }
+  }
+
+  /** Each search costs in proportion to what is alive, so searches are spaced in proportion to it. */
+  private findForgotten(): void {
+    if (!this.device.isHost && this.activeBytes >= this.collectAtBytes) {
+      this.watcher.collect();
+      this.collectAtBytes = Math.max(COLLECT_BYTES, 2 * this.activeBytes);
+    } else if (this.activeBytes >= this.sweepAtBytes || ++this.freshBlocks >= this.sweepAtBlocks) {
+      this.watcher.sweep();
+      this.freshBlocks = 0;
+      this.sweepAtBytes = this.activeBytes + Math.max(SWEEP_BYTES, this.activeBytes / 8);
+      this.sweepAtBlocks = Math.max(SWEEP_BLOCKS, this.activeBlocks / 2);
+    }
+  }
+
+  private reclaim(lease: Lease): void {
+    if (lease.state !== "active") return;
+    this.end(lease);
+    if (!this.device.isHost) this.device.memory.free(lease.handle);
+  }
+
+  private end(lease: Lease): void {
+    lease.state = "ended";
+    this.activeBlocks--;
+    this.activeBytes -= lease.byteLength;
+  }
+}

@@ -1,0 +1,82 @@
+/** The contract between the runtime and a device. */
+
+import type { ElementType } from "../core/dtype.js";
+import type { Value } from "../core/elements.js";
+import type { LoopPlan } from "../plan/loop.js";
+import type { ReducePlan } from "../plan/reduce.js";
+import type { MapOp } from "./map-ops.js";
+import type { ReduceOp, RowOp } from "./op-table.js";
+
+/**
+ * A device's memory: enough to create, view, clone and move tensors there. `Handle` is whatever names a block. The
+ * device may queue its work, so long as calls take effect in the order in which they were made.
+ */
+export interface MemoryProvider<Handle = unknown> {
+  /** A block of `byteLength` bytes, never 0, with any contents. Throws if there is no room. */
+  allocate(byteLength: number): Handle;
+  /** Gives a block back. It is called at most once a block, and never while a tensor uses it. */
+  free(handle: Handle): void;
+  /** Copies `bytes` into a block. The caller may reuse `bytes` as soon as this returns. */
+  write(handle: Handle, byteOffset: number, bytes: Uint8Array): void;
+  /** Fills `into` from a block, after all earlier work. */
+  read(handle: Handle, byteOffset: number, into: Uint8Array): void;
+}
+
+/** Where an operand's first element is. Its strides are in the plan. */
+export interface Operand {
+  readonly type: ElementType;
+  readonly storage: { readonly handle: unknown };
+  readonly byteOffset: number;
+}
+
+/** An input that is one value, exact in its type, passed with the call. Its strides in the plan are 0. */
+export interface Immediate {
+  readonly type: ElementType;
+  readonly storage: undefined;
+  readonly value: Value;
+}
+
+export type Input = Operand | Immediate;
+
+/** Values that depend only on their position. */
+export type Sequence =
+  | { readonly kind: "arange"; readonly start: Value; readonly step: Value }
+  /** Elements 2i and 2i + 1 come from Philox4x32-10 under `key` at counter `counter + i`. */
+  | { readonly kind: "uniform" | "normal"; readonly key: bigint; readonly counter: bigint };
+
+/**
+ * A device's kernels, one method a family. The caller has checked the operands and allocated the outputs, which come
+ * first. An output overlaps no input, except that `map` may be given one as an input with the very same strides.
+ */
+export interface Kernels {
+  /** Operands `out, inputs...`. It computes in the type of the first input, to which the others convert. */
+  map(op: MapOp, plan: LoopPlan, operands: readonly Input[]): void;
+  /** Operands `out, input, centre?`. The centre is float64 and is laid out as the output is. */
+  reduce(op: ReduceOp, plan: ReducePlan, operands: readonly Operand[], divisor: number): void;
+  /** Loops `outer..., length`; operands `out, input`, then for the norms `weight, bias`. */
+  rows(op: RowOp, plan: LoopPlan, operands: readonly Input[], eps: number): void;
+  /** Loops `outer..., length, k`; operands `values, indices, input`. Stable, with NaN the greatest; keeps the first k. */
+  sort(plan: LoopPlan, operands: readonly Operand[], descending: boolean): void;
+  /** Loops `batch..., m, n, k`; operands `out, a, b, bias?`. */
+  matmul(plan: LoopPlan, operands: readonly Operand[]): void;
+  /**
+   * Loops `elements..., indexed`; operands `out, source, indices`, the last int32 or int64. The index is the position
+   * in the last loop, which moves the source for a gather and the output for a scatter. The last write wins. A bad index
+   * throws `RANGE` in the name of `op`, at once or at the next read.
+   */
+  index(op: "gather" | "indexSelect" | "scatter", plan: LoopPlan, operands: readonly Operand[]): void;
+  /** Loops `batch..., queries, keys, size, valueSize`; operands `out, q, k, v, mask?`. A mask is bool or is added. */
+  attention(plan: LoopPlan, operands: readonly Operand[], scale: number, causal: boolean): void;
+  /** Fills `count` contiguous elements. */
+  generate(sequence: Sequence, out: Operand, count: number): void;
+}
+
+/** All that a built-in device provides. */
+export interface Provider<Handle = unknown> extends MemoryProvider<Handle> {
+  /** Absent on a device that only holds memory. */
+  readonly kernels?: Kernels;
+  /** Its handles are `HostMemory`, so the collector frees what is forgotten and JavaScript can borrow it. */
+  readonly isHost?: boolean;
+  /** The address of a block, where it has one. */
+  pointer?(handle: Handle): bigint;
+}

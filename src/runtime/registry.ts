@@ -1,0 +1,98 @@
+/** Device names, and the providers behind them. A device is opened when it is first named. */
+
+import { messageOf, show, TensorError } from "../core/errors.js";
+import { Device } from "./device.js";
+import type { MemoryStats } from "./pool.js";
+import type { MemoryProvider, Provider } from "./provider.js";
+import { portableWatcher, type WatcherFactory } from "./watcher.js";
+
+/** A kind of device, such as `js`. */
+export interface DeviceKind {
+  open(index: number): Provider;
+  /** There is one such device, and its name has no index. */
+  readonly single?: boolean;
+}
+
+const kinds = new Map<string, DeviceKind>();
+const opened = new Map<unknown, Device>();
+let createWatcher: WatcherFactory = portableWatcher;
+
+const KIND_NAME = /^[A-Za-z][\w-]*$/;
+const DEVICE_NAME = /^([^:]+)(?::(0|[1-9]\d{0,8}))?$/;
+/** Kept for a built-in provider. */
+const RESERVED = "cuda";
+
+export function addDeviceKind(name: string, kind: DeviceKind): void {
+  kinds.set(name, kind);
+}
+
+/** Sets how devices opened from now on find forgotten tensors. */
+export function useWatcher(factory: WatcherFactory): void {
+  createWatcher = factory;
+}
+
+function openDevice(op: string, name: unknown): Device {
+  const [, kindName = "", digits = "0"] = (typeof name === "string" && DEVICE_NAME.exec(name)) || [];
+  const kind = kinds.get(kindName);
+  if (kind === undefined || (kind.single && digits !== "0")) {
+    const known = [...kinds].map(([key, { single }]) => (single ? key : `${key}:N`)).join(", ");
+    throw new TensorError("DEVICE", `${op}: ${show(name)} is not a device; use one of ${known}`);
+  }
+  const canonical = kind.single ? kindName : `${kindName}:${digits}`;
+  const index = Number(digits);
+  const device = opened.get(canonical) ?? new Device(canonical, index, kind.open(index), createWatcher);
+  opened.set(canonical, device).set(name, device);
+  return device;
+}
+
+/** The device that a caller named; `cpu` if none. */
+export function resolveDevice(op: string, name: unknown = "cpu"): Device {
+  return opened.get(name) ?? openDevice(op, name);
+}
+
+/** Only the public contract is taken from a caller's provider, and what it throws becomes a `TensorError`. */
+function openRegistered<Handle>(device: string, open: () => MemoryProvider<Handle>): Provider<Handle> {
+  const guarded = <T>(code: "DEVICE" | "DRIVER", step: string, call: () => T): T => {
+    try {
+      return call();
+    } catch (cause) {
+      throw new TensorError(code, `${device}: ${step} failed: ${messageOf(cause)}`, { cause });
+    }
+  };
+  const provider = guarded("DEVICE", "opening the device", open);
+  const missing = (["allocate", "free", "write", "read"] as const).filter(
+    (method) => typeof provider?.[method] !== "function",
+  );
+  if (missing.length > 0) throw new TensorError("DEVICE", `${device}: its provider lacks ${missing.join(", ")}`);
+  return {
+    allocate: (byteLength) => provider.allocate(byteLength),
+    free: (handle) => guarded("DRIVER", "free", () => provider.free(handle)),
+    write: (handle, byteOffset, bytes) => guarded("DRIVER", "write", () => provider.write(handle, byteOffset, bytes)),
+    read: (handle, byteOffset, into) => guarded("DRIVER", "read", () => provider.read(handle, byteOffset, into)),
+  };
+}
+
+/** Adds the devices `name:0`, `name:1` and so on. `open` is called once for each, when it is first used. */
+export function registerProvider<Handle>(name: string, open: (index: number) => MemoryProvider<Handle>): void {
+  if (typeof name !== "string" || !KIND_NAME.test(name)) {
+    const rule = "a name is a letter followed by letters, digits, _ or -";
+    throw new TensorError("DEVICE", `registerProvider: ${rule}, not ${show(name)}`);
+  }
+  if (kinds.has(name) || name === RESERVED) {
+    throw new TensorError("DEVICE", `registerProvider: the name ${show(name)} is taken`);
+  }
+  if (typeof open !== "function") {
+    throw new TensorError("DEVICE", `registerProvider: expected a function (index) => provider, not ${show(open)}`);
+  }
+  addDeviceKind(name, { open: (index) => openRegistered(`${name}:${index}`, () => open(index)) });
+}
+
+/** How much of a device's memory is in tensors and in the pool. The device is `cpu` by default. */
+export function memoryStats(device?: string): MemoryStats {
+  return resolveDevice("memoryStats", device).pool.stats();
+}
+
+/** Frees the memory that a device's pool holds for reuse. The device is `cpu` by default. */
+export function emptyCache(device?: string): void {
+  resolveDevice("emptyCache", device).pool.empty();
+}

@@ -1,0 +1,72 @@
+/** Scopes, which dispose the tensors made inside them. */
+
+import { show, TensorError } from "../core/errors.js";
+
+/** What a scope can dispose. */
+export interface Scoped {
+  dispose(): void;
+}
+
+let current: Scoped[] | undefined;
+const kept = new WeakSet<Scoped>();
+
+/** Puts a new tensor in the innermost scope, if there is one. */
+export function enterScope(made: Scoped): void {
+  current?.push(made);
+}
+
+/** Exempts a tensor from every scope. */
+export function exempt(made: Scoped): void {
+  kept.add(made);
+}
+
+/** Every object inside `root`. No getter is run. */
+function reachableFrom(root: unknown): Set<unknown> {
+  const found = new Set<object>();
+  const visit = (value: unknown): void => {
+    if (typeof value === "object" && value !== null && !ArrayBuffer.isView(value)) found.add(value);
+  };
+  visit(root);
+  // A set's iterator goes on to the entries that are added while it runs.
+  for (const value of found) {
+    if (Array.isArray(value) || value instanceof Set) {
+      value.forEach(visit);
+    } else if (value instanceof Map) {
+      for (const entry of value) entry.forEach(visit);
+    } else {
+      for (const key of Reflect.ownKeys(value)) visit(Reflect.getOwnPropertyDescriptor(value, key)?.value);
+    }
+  }
+  return found;
+}
+
+const ASYNC_REFUSAL = "scope: the function must be synchronous; await outside the scope";
+
+/**
+ * Runs `fn` and disposes the tensors made inside it, except those marked with `keep()` and those that it returns, alone
+ * or inside arrays, maps, sets and objects. A scope holds its tensors until it ends, so it belongs inside a loop.
+ */
+export function scope<T>(fn: () => T): T {
+  if (typeof fn !== "function") throw new TensorError("DTYPE", `scope: expected a function, not ${show(fn)}`);
+  if (fn.constructor?.name.startsWith("Async")) throw new TensorError("UNSUPPORTED", ASYNC_REFUSAL);
+  const outer = current;
+  const made: Scoped[] = [];
+  let survivors: Set<unknown> | undefined;
+  current = made;
+  try {
+    const result = fn();
+    if (result instanceof Promise) {
+      // Its tensors are about to go, so it may well fail, and the caller never gets it to handle that.
+      result.catch(() => {});
+      throw new TensorError("UNSUPPORTED", ASYNC_REFUSAL);
+    }
+    survivors = reachableFrom(result);
+    return result;
+  } finally {
+    current = outer;
+    for (const tensor of made) {
+      if (survivors?.has(tensor)) outer?.push(tensor);
+      else if (!kept.has(tensor)) tensor.dispose();
+    }
+  }
+}

@@ -1,0 +1,127 @@
+/** Tensors made from a shape and a rule. */
+
+import { checkOptions, checkShape, isOptions } from "../core/arguments.js";
+import { type DType, type ElementType, elementType, type FloatDType, TYPES } from "../core/dtype.js";
+import type { Shape } from "../core/shape.js";
+import { constant, type Scalar } from "../ops/constant.js";
+import { copyInto } from "../ops/copy.js";
+import * as generate from "../ops/generate.js";
+import type { Rng } from "../ops/rng.js";
+import { allocate, tidy, type View } from "../ops/view.js";
+import type { Device } from "../runtime/device.js";
+import { resolveDevice } from "../runtime/registry.js";
+import { viewOf } from "./handle.js";
+import { defaultType } from "./nested.js";
+import { Tensor } from "./tensor.js";
+import type { CreateOptions } from "./types.js";
+
+interface RandomOptions<D extends DType> extends CreateOptions<D> {
+  /** The generator to draw from. Without one, the values differ from run to run. */
+  rng?: Rng;
+}
+
+interface RangeOptions<D extends DType> extends CreateOptions<D> {
+  /** 1 by default; it may be negative. */
+  step?: number | bigint;
+}
+
+type DefaultDType<V> = V extends bigint ? "int64" : V extends boolean ? "bool" : "float32";
+
+function placement(
+  op: string,
+  options: CreateOptions<DType> | undefined,
+  usual: ElementType = TYPES.float32,
+): [Device, ElementType] {
+  const { dtype, device } = checkOptions(op, options, ["dtype", "device"]);
+  return [resolveDevice(op, device), dtype === undefined ? usual : elementType(op, dtype)];
+}
+
+function filled(op: string, [device, type]: [Device, ElementType], shape: Shape, value: unknown): View {
+  const filler = constant(op, type, value);
+  return copyInto(op, allocate(op, device, type, checkShape(op, shape)), filler);
+}
+
+/** A tensor with any contents. */
+export function empty<D extends DType = "float32">(shape: Shape, options?: CreateOptions<D>): Tensor<NoInfer<D>> {
+  return new Tensor(allocate("empty", ...placement("empty", options), checkShape("empty", shape)));
+}
+
+/** A tensor of zeros. */
+export function zeros<D extends DType = "float32">(shape: Shape, options?: CreateOptions<D>): Tensor<NoInfer<D>> {
+  return new Tensor(zeroed("zeros", placement("zeros", options), shape));
+}
+
+/** Zero bytes, which for float8_e8m0fnu, a type with no zero, are its least value. */
+function zeroed(op: string, place: [Device, ElementType], shape: Shape): View {
+  return filled(op, place, shape, place[1] === TYPES.float8_e8m0fnu ? Number.MIN_VALUE : 0);
+}
+
+/** Zeros with the shape of `like`, and by default its dtype and device. */
+export function zerosLike<L extends DType, D extends DType = L>(
+  like: Tensor<L>,
+  options?: CreateOptions<D>,
+): Tensor<NoInfer<D>> {
+  const op = "zerosLike";
+  const x = viewOf(op, like);
+  const { dtype, device = x.device.name } = checkOptions(op, options, ["dtype", "device"]);
+  return new Tensor(zeroed(op, placement(op, { dtype, device }, x.type), x.shape));
+}
+
+/** A tensor of ones. */
+export function ones<D extends DType = "float32">(shape: Shape, options?: CreateOptions<D>): Tensor<NoInfer<D>> {
+  return new Tensor(filled("ones", placement("ones", options), shape, 1));
+}
+
+/** A tensor of one value. By default a number gives float32, a bigint int64 and a boolean bool. */
+export function full<V extends Scalar, D extends DType = DefaultDType<V>>(
+  shape: Shape,
+  value: V,
+  options?: CreateOptions<D>,
+): Tensor<NoInfer<D>> {
+  return new Tensor(filled("full", placement("full", options, defaultType(value)), shape, value));
+}
+
+/** `start`, `start + step` and so on, short of `end`. By default numbers give float32 and bigints int64. */
+export function arange<V extends number | bigint, D extends DType = DefaultDType<V>>(
+  start: V,
+  end: V extends bigint ? bigint : number,
+  options?: RangeOptions<D>,
+): Tensor<NoInfer<D>> {
+  const { step, ...place } = checkOptions("arange", options, ["dtype", "device", "step"]);
+  const usual = defaultType(typeof end === "bigint" ? end : start);
+  return new Tensor(generate.arange(...placement("arange", place, usual), start, end, step));
+}
+
+/** Ones on the diagonal and zeros elsewhere. It is square unless `columns` is given. */
+export function eye<D extends DType = "float32">(
+  rows: number,
+  columns?: number | CreateOptions<D>,
+  options?: CreateOptions<D>,
+): Tensor<NoInfer<D>> {
+  const op = "eye";
+  if (options === undefined && isOptions(columns)) return eye(rows, undefined, columns);
+  const [height, width] = checkShape(op, [rows, columns ?? rows]);
+  const place = placement(op, options);
+  return new Tensor(
+    tidy(() => {
+      const out = zeroed(op, place, [height, width]);
+      copyInto(op, out.arranged(op, [Math.min(height, width)], [width + 1]), constant(op, out.type, 1));
+      return out;
+    }),
+  );
+}
+
+function random(op: string, kind: "uniform" | "normal", shape: Shape, options?: RandomOptions<FloatDType>): View {
+  const { rng, ...place } = checkOptions(op, options, ["dtype", "device", "rng"]);
+  return generate.random(op, kind, ...placement(op, place), checkShape(op, shape), rng);
+}
+
+/** Uniform values in [0, 1). */
+export function rand<D extends FloatDType = "float32">(shape: Shape, options?: RandomOptions<D>): Tensor<NoInfer<D>> {
+  return new Tensor(random("rand", "uniform", shape, options));
+}
+
+/** Normal values with mean 0 and variance 1. */
+export function randn<D extends FloatDType = "float32">(shape: Shape, options?: RandomOptions<D>): Tensor<NoInfer<D>> {
+  return new Tensor(random("randn", "normal", shape, options));
+}

@@ -1,0 +1,134 @@
+/** The methods of `Tensor` that read, borrow, write and convert its data. */
+
+import { type DType, elementType, TYPES, type ValueArrays } from "../core/dtype.js";
+import { TensorError } from "../core/errors.js";
+import type { Shape } from "../core/shape.js";
+import { borrow, dataPointer } from "../ops/borrow.js";
+import type { Scalar } from "../ops/constant.js";
+import { cast, clone, contiguous, copyFrom, fill, moveTo } from "../ops/copy.js";
+import { readStoredBytes, readValues } from "../ops/read.js";
+import { resolveDevice } from "../runtime/registry.js";
+import { TensorHandle, viewOf } from "./handle.js";
+import type { Tensor } from "./tensor.js";
+import type { Known, Nested, ScalarOf } from "./types.js";
+
+/** Past this, nested arrays would exhaust the JavaScript heap, which ends the process. */
+const MAX_NESTED = 2 ** 25;
+
+function nest(shape: Shape, next: () => Scalar, axis = 0): Nested<Scalar> {
+  return axis === shape.length ? next() : Array.from({ length: shape[axis] }, () => nest(shape, next, axis + 1));
+}
+
+/** Every element and every inner array, with an array counted as several elements for its overhead. */
+function nestedCost(shape: Shape): number {
+  const ARRAY_COST = 4;
+  return shape.reduceRight((inner, size) => ARRAY_COST + size * inner, 1);
+}
+
+export abstract class TensorDataMethods<D extends DType> extends TensorHandle<D> {
+  /** The value of a tensor with one element. */
+  item(): ScalarOf<Known<D>> {
+    const x = viewOf("item", this);
+    if (x.numel !== 1) throw new TensorError("SHAPE", `item: ${x} has ${x.numel} elements, not one; use toArray()`);
+    const value = readValues("item", x)[0];
+    return (x.type === TYPES.bool ? value !== 0 : value) as ScalarOf<Known<D>>;
+  }
+
+  /** The values as nested arrays: 64-bit integers as `bigint`, bool as `boolean`, and the rest as `number`. */
+  toArray(): Nested<ScalarOf<Known<D>>> {
+    const x = viewOf("toArray", this);
+    if (nestedCost(x.shape) > MAX_NESTED) {
+      const problem = `${x} is over the limit of about ${MAX_NESTED} entries in nested arrays`;
+      throw new TensorError("OUT_OF_MEMORY", `toArray: ${problem}; use toTypedArray()`);
+    }
+    const values = readValues("toArray", x);
+    let index = 0;
+    const next = x.type === TYPES.bool ? () => values[index++] !== 0 : () => values[index++];
+    return nest(x.shape, next) as Nested<ScalarOf<Known<D>>>;
+  }
+
+  /** A row-major copy. A dtype that JavaScript lacks gives its values in a `Float32Array`, `Int8Array` or `Uint8Array`. */
+  toTypedArray(): ValueArrays[Known<D>] {
+    return readValues("toTypedArray", viewOf("toTypedArray", this)) as ValueArrays[Known<D>];
+  }
+
+  /** A row-major copy, cast to float32. */
+  toFloat32Array(): Float32Array {
+    return readValues("toFloat32Array", viewOf("toFloat32Array", this), TYPES.float32) as Float32Array;
+  }
+
+  /** A row-major copy. Throws `RANGE` on a value that is not a whole number from 0 to 2^32 - 1. */
+  toUint32Array(): Uint32Array {
+    const values = readValues("toUint32Array", viewOf("toUint32Array", this));
+    const result = new Uint32Array(values.length);
+    for (let index = 0; index < values.length; index++) {
+      result[index] = Number(values[index]);
+      if (result[index] !== Number(values[index])) {
+        throw new TensorError("RANGE", `toUint32Array: element ${index} is ${values[index]}, which is not a uint32`);
+      }
+    }
+    return result;
+  }
+
+  /** A row-major copy of the stored bytes, little-endian. */
+  toBytes(): Uint8Array {
+    return readStoredBytes("toBytes", viewOf("toBytes", this));
+  }
+
+  /** The stored bytes of a contiguous host tensor, not copied. They keep their contents after it is disposed. */
+  asBytes(): Uint8Array {
+    return borrow("asBytes", viewOf("asBytes", this), TYPES.uint8) as Uint8Array;
+  }
+
+  /** The elements of a contiguous host tensor, not copied, for bool and the dtypes that JavaScript has. */
+  asTypedArray(): ValueArrays[Known<D>] {
+    const x = viewOf("asTypedArray", this);
+    if (x.type.readAs !== x.type.name && x.type !== TYPES.bool) {
+      const remedy = "use asBytes() for its bits or toTypedArray() for its values";
+      throw new TensorError("DTYPE", `asTypedArray: JavaScript has no typed array of ${x.type.name}; ${remedy}`);
+    }
+    return borrow("asTypedArray", x, x.type) as ValueArrays[Known<D>];
+  }
+
+  /** The address of the first element, valid while the tensor is reachable and not disposed. */
+  dataPointer(): bigint {
+    return dataPointer(viewOf("dataPointer", this));
+  }
+
+  /** Writes `source`, broadcast, into this tensor and returns it. Overlap behaves as if `source` were copied first. */
+  copyFrom(source: Tensor<D>): this {
+    copyFrom(viewOf("copyFrom", this), viewOf("copyFrom", source));
+    return this;
+  }
+
+  /** Sets every element of this tensor, and returns it. */
+  fill(value: Scalar): this {
+    fill("fill", viewOf("fill", this), value);
+    return this;
+  }
+
+  /** A contiguous copy in new storage. */
+  clone(): Tensor<D> {
+    return this.converted(clone("clone", viewOf("clone", this)));
+  }
+
+  /** The same values in row-major order, copied only if they are not. */
+  contiguous(): Tensor<D> {
+    return this.converted(contiguous("contiguous", viewOf("contiguous", this)));
+  }
+
+  /** The values in another dtype, rounded once to nearest even. A float becomes an integer by truncating and saturating. */
+  cast<R extends DType>(dtype: R): Tensor<R> {
+    return this.converted<R>(cast("cast", viewOf("cast", this), elementType("cast", dtype)));
+  }
+
+  /** The values on `device`, copied only if they are elsewhere. */
+  to(device: string): Tensor<D> {
+    return this.converted(moveTo("to", viewOf("to", this), resolveDevice("to", device ?? null)));
+  }
+
+  /** The values on the cpu. */
+  toCpu(): Tensor<D> {
+    return this.to("cpu");
+  }
+}

@@ -1,0 +1,109 @@
+/** Prints a tensor's values in NumPy's manner. */
+
+import { type ElementType, TYPES } from "../core/dtype.js";
+import { roundTo, type Value } from "../core/elements.js";
+import { show } from "../core/errors.js";
+import { cast, moveTo } from "../ops/copy.js";
+import { readValues } from "../ops/read.js";
+import { tidy, type View } from "../ops/view.js";
+import { select, slice } from "../ops/views.js";
+import { resolveDevice } from "../runtime/registry.js";
+
+const OP = "toString";
+const PREFIX = "Tensor(";
+/** Past this many elements, a long axis shows only `EDGE` entries at each end. */
+const SUMMARY_THRESHOLD = 1000;
+const EDGE = 3;
+const LINE_WIDTH = 80;
+const MAX_DECIMALS = 8;
+const GAP = "...";
+
+type Cells = Value | typeof GAP | Cells[];
+
+function readCells(x: View, summarise: boolean): Cells {
+  if (x.shape.length === 0) return readValues(OP, x)[0];
+  const entries = (part: View): Cells[] =>
+    part.shape.length === 1
+      ? [...readValues(OP, part)]
+      : Array.from({ length: part.shape[0] }, (_, index) => readCells(select(part, 0, index), summarise));
+  if (!summarise || x.shape[0] <= 2 * EDGE) return entries(x);
+  return [...entries(slice(x, 0, 0, EDGE)), GAP, ...entries(slice(x, 0, -EDGE))];
+}
+
+function leavesOf(cells: Cells): Value[] {
+  return Array.isArray(cells) ? cells.flatMap(leavesOf) : cells === GAP ? [] : [cells];
+}
+
+/** The fewest decimals that tell `value` from its neighbours in `type`. */
+function decimalsOf(type: ElementType, value: number, write: (value: number, decimals: number) => string): number {
+  let decimals = 0;
+  while (decimals < MAX_DECIMALS && roundTo(type, Number(write(value, decimals))) !== value) decimals++;
+  return decimals;
+}
+
+/** One notation for all the values, with their points aligned. */
+function floatFormat(type: ElementType, values: readonly number[]): (value: number) => string {
+  const sizes = values.filter((value) => Number.isFinite(value) && value !== 0).map(Math.abs);
+  const largest = sizes.reduce((a, b) => Math.max(a, b), 0);
+  const least = sizes.reduce((a, b) => Math.min(a, b), Infinity);
+  const scientific = largest >= 1e8 || least < 1e-4 || largest / least > 1e3;
+  const write = (value: number, decimals: number): string =>
+    scientific ? value.toExponential(decimals) : value.toFixed(decimals);
+  // The narrow types are shown as the float32 values that they are, or 448 in float8 would print as 450.
+  const shownAs = type.bits < 16 ? TYPES.float32 : type;
+  const most = sizes.reduce((count, size) => Math.max(count, decimalsOf(shownAs, size, write)), 0);
+  return (value) => {
+    if (!Number.isFinite(value)) return Number.isNaN(value) ? "nan" : value > 0 ? "inf" : "-inf";
+    const decimals = decimalsOf(shownAs, value, write);
+    const [digits, exponent] = write(value, decimals).split("e");
+    const [whole, fraction = ""] = digits.split(".");
+    const start = `${Object.is(value, -0) ? "-" : ""}${whole}.`;
+    if (!scientific) return start + fraction.replace(/0+$/, "").padEnd(most);
+    return `${start}${fraction.padEnd(most, "0")}e${exponent[0]}${exponent.slice(1).padStart(2, "0")}`;
+  };
+}
+
+function valueFormat(type: ElementType, values: readonly Value[]): (value: Value) => string {
+  if (type.kind === "bool") return (value) => String(value !== 0);
+  if (type.kind !== "float") return String;
+  const format = floatFormat(type, values as number[]);
+  return (value) => format(value as number);
+}
+
+function wrapRow(items: readonly string[], indent: number): string {
+  const lines: string[][] = [[]];
+  let width = indent;
+  for (const item of items) {
+    if (width > indent && width + item.length + 2 > LINE_WIDTH) {
+      lines.push([]);
+      width = indent;
+    }
+    lines[lines.length - 1].push(item);
+    width += item.length + 2;
+  }
+  return lines.map((line) => line.join(", ")).join(`,\n${" ".repeat(indent)}`);
+}
+
+function layOut(cells: Cells, rank: number, indent: number, text: (value: Value) => string): string {
+  if (!Array.isArray(cells)) return cells === GAP ? GAP : text(cells);
+  const items = cells.map((cell) => layOut(cell, rank - 1, indent + 1, text));
+  if (rank === 1) return `[${wrapRow(items, indent + 1)}]`;
+  return `[${items.join(`,${"\n".repeat(rank - 1)}${" ".repeat(indent + 1)}`)}]`;
+}
+
+/** A packed tensor cannot be sliced freely, so it is unpacked on the cpu first. */
+function sliceable(x: View): View {
+  return x.type.bits < 8 ? cast(OP, moveTo(OP, x, resolveDevice(OP)), TYPES[x.type.readAs]) : x;
+}
+
+export function formatView(x: View): string {
+  const summarise = x.numel > SUMMARY_THRESHOLD;
+  const shape = summarise || x.numel === 0 ? `shape=${show(x.shape)}, ` : "";
+  const suffix = `, ${shape}dtype=${x.type.name}, device=${x.device.name})`;
+  if (x.numel === 0) return `${PREFIX}[]${suffix}`;
+  const cells = tidy(() => readCells(sliceable(x), summarise));
+  const values = leavesOf(cells);
+  const format = valueFormat(x.type, values);
+  const width = values.reduce<number>((widest, value) => Math.max(widest, format(value).length), 0);
+  return PREFIX + layOut(cells, x.shape.length, PREFIX.length, (value) => format(value).padStart(width)) + suffix;
+}

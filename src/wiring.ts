@@ -1,0 +1,27 @@
+/** Puts the built-in providers behind their device names. Nothing is loaded until a device is used. */
+
+import { loadAddon } from "./providers/cpu/addon.js";
+import { openCpu } from "./providers/cpu/provider.js";
+import { nativeWatcher } from "./providers/cpu/watcher.js";
+import { jsProvider } from "./providers/js/provider.js";
+import type { Provider } from "./runtime/provider.js";
+import { addDeviceKind, useWatcher } from "./runtime/registry.js";
+import { portableWatcher } from "./runtime/watcher.js";
+
+function cpuOrPortable(): Provider {
+  const addon = loadAddon();
+  if (typeof addon !== "string") return openCpu(addon);
+  const remedy = 'install a C++ compiler, make and python3, then run "npm rebuild axten" with install scripts allowed';
+  process.emitWarning(
+    `axten's native addon did not load, so "cpu" runs on the much slower portable provider. To fix this, ${remedy}.`,
+    { code: "AXTEN_NO_ADDON", detail: addon },
+  );
+  return jsProvider;
+}
+
+addDeviceKind("cpu", { single: true, open: cpuOrPortable });
+addDeviceKind("js", { open: () => jsProvider });
+useWatcher((onCollected) => {
+  const addon = loadAddon();
+  return typeof addon === "string" ? portableWatcher(onCollected) : nativeWatcher(addon, onCollected);
+});
