@@ -70,6 +70,8 @@ struct ThinProduct {
 struct ProductLeaves {
   i64 panelWidth;
   void (*panels)(const PanelProduct&);
+  // The longest k for `dots`, past which its sums would drift.
+  i64 dotDepth;
   // `w` is [n, k].
   void (*dots)(const ThinProduct&);
   // `w` is [k, n].

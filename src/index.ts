@@ -1,5 +1,7 @@
 /** The package's public surface. Whatever is exported here is kept for good. */
 
+/// <reference lib="esnext.disposable" preserve="true" />
+
 import "./wiring.js";
 
 export { type Layout, TensorDesc, type TensorDescJson } from "./core/desc.js";

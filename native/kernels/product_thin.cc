@@ -11,8 +11,8 @@ namespace axten {
 namespace {
 
 constexpr i64 kMostRows = 8;
-// When `b` lies along k: the longest run that is summed in the compute type, and the columns in a task.
-constexpr i64 kDotDepth = 4096, kDotColumns = 16;
+// When `b` lies along k: the columns in a task.
+constexpr i64 kDotColumns = 16;
 // When `b` lies along n: the rows of it in a task, and the bytes of output, which stay in the first cache.
 constexpr i64 kScaledDepth = 96, kScaledBytes = 16384;
 // Beyond this many chunks, their partial sums may not pass this many elements.
@@ -24,7 +24,7 @@ class ThinMultiplier {
   explicit ThinMultiplier(const Product& product)
       : p_(product), type_(product.computeType()), dots_(product.b.rowStride == 1 && (product.b.columnStride != 1 || product.n == 1)) {
     const i64 mostChunks = std::max(kFewChunks, kMostPartials / (p_.m * p_.n));
-    depth_ = std::max(dots_ ? kDotDepth : kScaledDepth, roundUp(divideUp(p_.k, mostChunks), 16));
+    depth_ = std::max(dots_ ? leaves.products[type_].dotDepth : kScaledDepth, roundUp(divideUp(p_.k, mostChunks), 16));
     chunks_ = divideUp(p_.k, depth_);
     width_ = dots_ ? kDotColumns : roundUp(divideUp(p_.n, divideUp(p_.m * p_.n * sizeOf(type_), kScaledBytes)), 16);
   }

@@ -89,6 +89,7 @@ void thinRows(const ThinProduct& p, i64 row) {
 
 template <class S>
 void addThin(ProductLeaves& leaves) {
+  leaves.dotDepth = 256 * kLanes<Computed<S>>;
   leaves.dots = [](const ThinProduct& p) { thinRows<Dots, S, kThinRows>(p, 0); };
   leaves.scaledRows = [](const ThinProduct& p) { thinRows<ScaledRows, S, kThinRows>(p, 0); };
 }

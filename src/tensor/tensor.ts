@@ -58,11 +58,7 @@ export class Tensor<D extends DType = any> extends TensorReduceMethods<D> implem
   }
 
   /** Brings the last axis to mean 0 and variance 1, then scales and shifts it. `eps` is 1e-5 by default. */
-  layerNorm(
-    weight?: Tensor<WeightFor<D>> | NormOptions,
-    bias?: Tensor<WeightFor<D>> | NormOptions,
-    options?: NormOptions,
-  ): Tensor<D> {
+  layerNorm(weight?: WeightFor<D> | NormOptions, bias?: WeightFor<D> | NormOptions, options?: NormOptions): Tensor<D> {
     if (options === undefined && isOptions(bias))
       return this.#norm("layerNorm", weight, undefined, bias as NormOptions);
     if (options === undefined && bias === undefined && isOptions(weight)) return this.layerNorm(undefined, weight);
@@ -70,7 +66,7 @@ export class Tensor<D extends DType = any> extends TensorReduceMethods<D> implem
   }
 
   /** Divides the last axis by its root mean square, then scales it. `eps` is 1e-6 by default. */
-  rmsNorm(weight?: Tensor<WeightFor<D>> | NormOptions, options?: NormOptions): Tensor<D> {
+  rmsNorm(weight?: WeightFor<D> | NormOptions, options?: NormOptions): Tensor<D> {
     if (options === undefined && isOptions(weight)) return this.rmsNorm(undefined, weight as NormOptions);
     return this.#norm("rmsNorm", weight, undefined, options);
   }
@@ -92,18 +88,14 @@ export class Tensor<D extends DType = any> extends TensorReduceMethods<D> implem
   }
 
   /** The matrix product, batched and broadcast, with 1-D operands as in NumPy. float32 may meet a half type. */
-  matmul(other: Tensor<WeightFor<D>>, options?: OutOptions<D>): Tensor<D>;
+  matmul(other: WeightFor<D>, options?: OutOptions<D>): Tensor<D>;
   matmul(this: Tensor<HalfDType>, other: Tensor<"float32">, options?: OutOptions<"float32">): Tensor<"float32">;
   matmul(other: Tensor, options?: { out?: Tensor }): Tensor {
     return this.writing("matmul", options, (x, out) => matmul(x, viewOf("matmul", other), out));
   }
 
   /** x × weightᵀ + bias, for a weight of `[out, in]`. float32 may meet half-precision weights, which are read as they are. */
-  linear(
-    weight: Tensor<WeightFor<D>>,
-    bias?: Tensor<WeightFor<D>> | OutOptions<D>,
-    options?: OutOptions<D>,
-  ): Tensor<D> {
+  linear(weight: WeightFor<D>, bias?: WeightFor<D> | OutOptions<D>, options?: OutOptions<D>): Tensor<D> {
     const op = "linear";
     if (options === undefined && isOptions(bias)) return this.linear(weight, undefined, bias as OutOptions<D>);
     return this.writing(op, options, (x, out) => linear(x, viewOf(op, weight), optionalView(op, bias), out));

@@ -4,20 +4,26 @@ import type { DType, FloatDType, HalfDType } from "../core/dtype.js";
 import type { Scalar } from "../ops/constant.js";
 import type { Tensor } from "./tensor.js";
 
-/** The dtypes that `D` stands for: itself, or all of them for a plain `Tensor`. */
-export type Known<D extends DType> = Extract<DType, D>;
+/**
+ * The dtypes that `D` stands for: itself, or all of them for a plain `Tensor`. This and the lookups below avoid
+ * conditional types on `D`, which would keep a `Tensor<"float16">` from passing for a `Tensor<HalfDType>`.
+ */
+export type Known<D extends DType> = DType & `${D}`;
 
 /** The JavaScript type of one element. */
-export type ScalarOf<D extends DType> = D extends "bool" ? boolean : D extends "int64" | "uint64" ? bigint : number;
+export type ScalarOf<D extends DType> = {
+  [K in DType]: K extends "bool" ? boolean : K extends "int64" | "uint64" ? bigint : number;
+}[D];
 
 /** A value, or arrays of values nested to any depth. */
 export type Nested<T> = T | Nested<T>[];
 
 /** The dtype of a sum or a product: floats keep theirs, and the others give int64. */
-export type SumOf<D extends DType> = D extends FloatDType ? D : "int64";
+export type SumOf<D extends DType> = { [K in DType]: K extends FloatDType ? K : "int64" }[D];
 
-/** The dtypes of the weights that an input of dtype `D` may meet. */
-export type WeightFor<D extends DType> = D extends "float32" ? D | HalfDType : D;
+/** A weight that an input of dtype `D` may meet. */
+export type WeightFor<D extends DType> =
+  Tensor<D> | { [K in DType]: K extends "float32" ? Tensor<HalfDType> : never }[Known<D>];
 
 /** The second operand of an elementwise op. A scalar takes the tensor's dtype. */
 export type Operand<D extends DType> = Tensor<D> | Scalar;

@@ -1,0 +1,148 @@
+/** Conformance cases for matrix products, attention and rotary embedding. */
+
+import { attention } from "axten";
+import { FLOATS, HALVES, INTEGERS, NUMERIC } from "../support/dtypes.js";
+
+/** Rounding errors add up as the root of the depth, on terms of size about 1. */
+const TOLERANCE = { epsilons: 4, floor: 40 };
+
+const SHAPES = [
+  [[5], [5]],
+  [[5], [5, 3]],
+  [[4, 5], [5]],
+  [[7], [2, 7, 3]],
+  [[2, 3, 7], [7]],
+  [
+    [13, 17],
+    [17, 21],
+  ],
+  [
+    [2, 1, 9, 4],
+    [3, 4, 10],
+  ],
+  [
+    [3, 5, 6],
+    [6, 11],
+  ],
+  [
+    [4, 1, 6],
+    [4, 6, 2],
+  ],
+  [
+    [3, 0],
+    [0, 4],
+  ],
+  [
+    [0, 3],
+    [3, 4],
+  ],
+];
+
+function bothOrientations(make, inputType, weightType, [m, k, n]) {
+  const [x, weight] = [make.plain(inputType, [m, k]), make.plain(weightType, [n, k])];
+  const turned = weight.transpose(0, 1).contiguous();
+  return [x.linear(weight, make.plain(weightType, [n])), x.matmul(turned), weight.matmul(x.transpose(0, 1))];
+}
+
+function attend(make, dtype, [batch, heads, keyHeads, queries, keys, size, valueSize], options) {
+  const q = make.plain(dtype, [batch, queries, heads, size]).transpose(1, 2);
+  const k = make.plain(dtype, [batch, keyHeads, keys + 3, size]).slice(2, 0, keys);
+  return attention(q, k, make.plain(dtype, [1, keyHeads, keys, valueSize]), options);
+}
+
+export const productCases = [
+  {
+    name: "matmul",
+    dtypes: NUMERIC,
+    ...TOLERANCE,
+    run: (make, dtype) => [
+      ...SHAPES.map(([a, b]) => make.plain(dtype, a).matmul(make.plain(dtype, b))),
+      make.plain(dtype, [67]).dot(make.plain(dtype, [67])),
+      make.plain(dtype, [2, 9, 5]).linear(make.plain(dtype, [11, 5]), make.plain(dtype, [11])),
+      make.plain(dtype, [2, 0]).linear(make.plain(dtype, [3, 0]), make.plain(dtype, [3])),
+    ],
+  },
+  {
+    name: "integer products wrap",
+    dtypes: INTEGERS,
+    run: (make, dtype) => [make.bits(dtype, [9, 13]).linear(make.bits(dtype, [70, 13]), make.bits(dtype, [70]))],
+  },
+  {
+    name: "NaN and infinities in products",
+    dtypes: FLOATS,
+    ...TOLERANCE,
+    run: (make, dtype) =>
+      [1, 11].map((m) => make.spiked(dtype, [m, 7], 0.03).matmul(make.spiked(dtype, [7, 19], 0.03))),
+  },
+  {
+    name: "matmul over every layout, and into views",
+    dtypes: ["float32", "bfloat16", "int32"],
+    ...TOLERANCE,
+    run: (make, dtype) =>
+      [1, 3, 14].flatMap((m) => {
+        const [lefts, rights, outs] = [
+          [m, 19],
+          [19, 22],
+          [m, 22],
+        ].map((shape) => make.layouts(dtype, shape));
+        return lefts.flatMap((a, n) => [
+          a.matmul(rights[n]),
+          a.matmul(rights[(n + 1) % 6], { out: outs[n % 4] }).clone(),
+        ]);
+      }),
+  },
+  {
+    name: "every size of block",
+    dtypes: ["float32", "float64"],
+    ...TOLERANCE,
+    run: (make, dtype) =>
+      Array.from({ length: 15 }, (_, m) => bothOrientations(make, dtype, dtype, [m + 1, 21, 9 + 5 * m])).flat(),
+  },
+  {
+    name: "float32 with half weights",
+    dtypes: HALVES,
+    ...TOLERANCE,
+    run: (make, dtype) => [1, 2, 5, 13].flatMap((m) => bothOrientations(make, "float32", dtype, [m, 203, 37])),
+  },
+  {
+    name: "products at sizes that are blocked and threaded",
+    dtypes: ["float32", "float16"],
+    epsilons: 4,
+    floor: 200,
+    run: (make, dtype) => [
+      ...bothOrientations(make, dtype, dtype, [53, 530, 71]),
+      ...bothOrientations(make, dtype, dtype, [1, 301, 270]),
+      ...bothOrientations(make, dtype, dtype, [2, 9001, 5]),
+      make.plain(dtype, [801, 9]).matmul(make.plain(dtype, [9, 33])),
+      make.plain(dtype, [7, 30, 40]).matmul(make.plain(dtype, [7, 40, 50])),
+    ],
+  },
+  {
+    name: "attention",
+    dtypes: FLOATS,
+    epsilons: 16,
+    floor: 1,
+    run: (make, dtype) => [
+      attend(make, dtype, [2, 4, 4, 5, 7, 8, 6]),
+      attend(make, dtype, [1, 6, 2, 11, 13, 9, 17], { causal: true }),
+      attend(make, dtype, [2, 6, 3, 1, 37, 16, 16], { causal: true, scale: -0.2 }),
+      attend(make, dtype, [1, 2, 1, 6, 4, 3, 3], { causal: true }),
+      attend(make, dtype, [2, 4, 2, 9, 3, 5, 5], { mask: make.plain("bool", [2, 1, 9, 3]) }),
+      attend(make, dtype, [1, 4, 2, 1, 8, 5, 5], { mask: make.plain("bool", [4, 1, 8]) }),
+      attend(make, dtype, [1, 3, 3, 4, 6, 5, 2], { mask: make.plain(dtype, [6, 4]).transpose(0, 1), causal: true }),
+      attend(make, dtype, [1, 2, 2, 3, 0, 4, 4]),
+      attend(make, dtype, [1, 2, 1, 101, 110, 16, 8], { causal: true }),
+      attention(make.spiked(dtype, [9, 4], 0.05), make.plain(dtype, [3, 4]), make.plain(dtype, [3, 2])),
+    ],
+  },
+  {
+    name: "rope",
+    dtypes: FLOATS,
+    epsilons: 2,
+    floor: 4,
+    run: (make, dtype) =>
+      make
+        .layouts(dtype, [3, 5, 18])
+        .map((x, n) => x.rope(make.plain(dtype, [5, 9]), make.plain(dtype, [5, 9]), { interleaved: n % 2 === 1 })),
+  },
+];

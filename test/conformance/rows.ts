@@ -1,0 +1,124 @@
+/** Conformance cases for reductions and for the ops on whole rows. */
+
+import { ARITHMETIC, FLOATS, HALVES } from "../support/dtypes.js";
+
+const REDUCTIONS = [
+  [["sum"], ARITHMETIC, { epsilons: 4, floor: 20 }],
+  [["prod"], ARITHMETIC, { epsilons: 64 }],
+  [["mean", "variance", "norm", "logSumExp"], FLOATS, { epsilons: 8, floor: 1 }],
+  [["max", "min", "argmax", "argmin", "any", "all"], ARITHMETIC, {}],
+].flatMap(([ops, dtypes, tolerance]) => ops.map((op) => ({ op, dtypes, ...tolerance })));
+
+const AXES = [undefined, 0, 1, -1, [0, 2], [2, 1], []];
+const NEEDS_ELEMENTS = ["max", "min", "argmax", "argmin"];
+
+const everyWay = (x, op) => AXES.map((axes, n) => x[op](axes, { keepDims: n % 2 === 0 }));
+const alongEachAxis = (x, apply) => x.shape.map((_, axis) => apply(x, axis));
+const rowInputs = (make, dtype) => [
+  ...make.layouts(dtype, [3, 5, 19]),
+  make.plain(dtype, [2, 1031], -20, 20),
+  make.plain(dtype, [0, 4]),
+  make.plain(dtype, [1]),
+  FLOATS.includes(dtype) ? make.spiked(dtype, [24, 9], 0.08) : make.special(dtype),
+];
+const sorted = ({ values, indices }) => [values, indices];
+
+export const rowCases = [
+  ...REDUCTIONS.map(({ op, ...rest }) => ({
+    name: op,
+    ...rest,
+    run: (make, dtype) => [
+      ...everyWay(make.plain(dtype, [3, 4, 9]), op),
+      ...everyWay(FLOATS.includes(dtype) ? make.spiked(dtype, [9, 2, 11], 0.04) : make.bits(dtype, [9, 2, 11]), op),
+      make.plain(dtype, [])[op](),
+      make.plain(dtype, [0, 3])[op](1),
+      ...(NEEDS_ELEMENTS.includes(op) ? [] : [make.plain(dtype, [0, 3])[op](0)]),
+    ],
+  })),
+  ...["sum", "variance", "argmax"].map((op) => ({
+    name: `${op} over every layout`,
+    dtypes: op === "variance" ? ["float32"] : ["float32", "int16"],
+    epsilons: 4,
+    floor: 20,
+    run: (make, dtype) => make.layouts(dtype, [9, 3, 37]).flatMap((x) => everyWay(x, op)),
+  })),
+  ...["sum", "logSumExp", "variance", "argmin", "max"].map((op) => ({
+    name: `${op} at sizes that are threaded`,
+    dtypes: op === "argmin" ? ["bfloat16", "int8"] : ["float32"],
+    epsilons: 4,
+    floor: 300,
+    run: (make, dtype) => {
+      const x = make.plain(dtype, [2 * 3 * 131 * 101]);
+      const shapes = [[-1], [-1, 2], [3, -1], [-1, 131], [6, 131, 101]];
+      return shapes.flatMap((shape) =>
+        shape.length === 3 ? [x.reshape(shape)[op]([0, 2])] : alongEachAxis(x.reshape(shape), (t, axis) => t[op](axis)),
+      );
+    },
+  })),
+  ...[
+    ["softmax", FLOATS, { epsilons: 32 }],
+    ["logSoftmax", FLOATS, { epsilons: 4, floor: 1 }],
+    ["cumsum", ARITHMETIC, { epsilons: 2, floor: 20 }],
+  ].map(([op, dtypes, tolerance]) => ({
+    name: op,
+    dtypes,
+    ...tolerance,
+    run: (make, dtype) => rowInputs(make, dtype).flatMap((x) => alongEachAxis(x, (t, axis) => t[op](axis))),
+  })),
+  {
+    name: "layerNorm and rmsNorm",
+    dtypes: FLOATS,
+    epsilons: 4,
+    floor: 4,
+    run: (make, dtype) =>
+      rowInputs(make, dtype).flatMap((x) => {
+        const size = x.shape.at(-1);
+        const [weight, bias] = [make.plain(dtype, [2 * size]).slice(0, 0, undefined, 2), make.plain(dtype, [size])];
+        return [x.layerNorm(), x.layerNorm(weight, bias, { eps: 0.1 }), x.rmsNorm(), x.rmsNorm(weight)];
+      }),
+  },
+  {
+    name: "norms of float32 with half weights",
+    dtypes: HALVES,
+    epsilons: 4,
+    floor: 4,
+    run: (make, dtype) => {
+      const [x, weight] = [make.plain("float32", [5, 77]), make.plain(dtype, [77])];
+      return [x.layerNorm(weight, make.plain(dtype, [77])), x.rmsNorm(weight)];
+    },
+  },
+  {
+    name: "sort and topk",
+    dtypes: ARITHMETIC,
+    run: (make, dtype) =>
+      [
+        ...rowInputs(make, dtype).slice(1, 3),
+        make.special(dtype),
+        make.bits(dtype, [2, 700]),
+        make.plain(dtype, [0, 4]),
+      ].flatMap((x) =>
+        alongEachAxis(x, (t, axis) => [
+          ...sorted(t.sort(axis)),
+          ...sorted(t.sort(axis, { descending: true })),
+          ...sorted(t.topk(Math.min(3, t.shape[axis]), axis)),
+        ]).flat(),
+      ),
+  },
+  {
+    name: "rows at sizes that are threaded",
+    dtypes: ["float32"],
+    epsilons: 8,
+    floor: 0.5,
+    run: (make, dtype) => {
+      const x = make.plain(dtype, [97, 331]);
+      return [
+        x.softmax(1),
+        x.softmax(0),
+        x.layerNorm(),
+        x.cumsum(0),
+        x.topk(5).indices,
+        make.plain(dtype, [20011]).logSoftmax(0),
+      ];
+    },
+  },
+];

@@ -1,0 +1,20 @@
+import { scope, setThreads } from "axten";
+import { expect, test } from "vitest";
+import { DEVICE } from "../support/devices.js";
+import { Inputs } from "./inputs.js";
+import { CASES, checkCase } from "./table.js";
+
+test.each(CASES)("$name agrees with js", (row) => {
+  expect(checkCase(row, DEVICE)).toBeGreaterThan(0);
+});
+
+test.each(CASES.filter(({ name }) => /threaded|attention/.test(name)))(
+  "$name gives the same bits on any number of threads",
+  (row) => {
+    const [alone, ...others] = [1, 2, 7, 3].map((threads) => {
+      setThreads(threads);
+      return scope(() => Buffer.concat(row.run(new Inputs("cpu"), row.dtypes[0]).map((result) => result.toBytes())));
+    });
+    for (const bytes of others) expect(bytes.equals(alone)).toBe(true);
+  },
+);
