@@ -70,7 +70,8 @@ Napi::Value openKernels(const Napi::CallbackInfo& info) {
   if (leaves.isa == nullptr) throw Napi::Error::New(env, "this machine does not run that instruction set");
   Napi::ArrayBuffer block = Napi::ArrayBuffer::New(env, kCommandSlots * sizeof(double));
   napi_value callback;
-  NAPI_THROW_IF_FAILED(env, napi_create_function(env, "run", NAPI_AUTO_LENGTH, run, block.Data(), &callback), Napi::Value());
+  NAPI_THROW_IF_FAILED(env, napi_create_function(env, "run", NAPI_AUTO_LENGTH, run, block.Data(), &callback),
+                       Napi::Value());
   // The function holds the block that it reads.
   Napi::Object(env, callback)["block"] = block;
   Napi::Object kernels = Napi::Object::New(env);
@@ -104,8 +105,10 @@ Napi::Object init(Napi::Env env, Napi::Object exports) {
   exports["addressOf"] = Napi::Function::New<addressOf>(env);
   exports["adviseHugePages"] = Napi::Function::New<advise<adviseHugePages>>(env);
   exports["discardPages"] = Napi::Function::New<advise<discardPages>>(env);
-  exports["threads"] = Napi::Function::New(env, [](const Napi::CallbackInfo& info) { return Napi::Number::New(info.Env(), threadCount()); });
-  exports["setThreads"] = Napi::Function::New(env, [](const Napi::CallbackInfo& info) { setThreadCount(info[0].As<Napi::Number>()); });
+  exports["threads"] = Napi::Function::New(
+      env, [](const Napi::CallbackInfo& info) { return Napi::Number::New(info.Env(), threadCount()); });
+  exports["setThreads"] =
+      Napi::Function::New(env, [](const Napi::CallbackInfo& info) { setThreadCount(info[0].As<Napi::Number>()); });
   exports["Watcher"] = Watcher::define(env);
   return exports;
 }

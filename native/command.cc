@@ -39,7 +39,8 @@ void decodeOperand(Reader& reader, const Command& command, Operand& operand) {
   const double size = kBits[operand.type] / 8.0;
   const double room = address == 0 ? size : double(capacity - byteOffset);
   require(-before * size <= double(byteOffset) && (after + 1) * size <= room, "an operand reaches outside its buffer");
-  require((reinterpret_cast<std::uintptr_t>(operand.data) & (sizeOf(operand.type) - 1)) == 0, "an operand is misaligned");
+  require((reinterpret_cast<std::uintptr_t>(operand.data) & (sizeOf(operand.type) - 1)) == 0,
+          "an operand is misaligned");
 }
 
 }  // namespace

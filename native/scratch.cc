@@ -12,7 +12,9 @@ constexpr i64 kAlignment = 64;
 // One huge page, so that a packed block falls evenly over the sets of the cache. Larger requests go to the heap.
 constexpr i64 kStackBytes = kHugePageBytes;
 
-char* allocate(i64 bytes, i64 alignment) { return static_cast<char*>(::operator new(bytes, std::align_val_t(alignment))); }
+char* allocate(i64 bytes, i64 alignment) {
+  return static_cast<char*>(::operator new(bytes, std::align_val_t(alignment)));
+}
 void release(char* data, i64 alignment) { ::operator delete(data, std::align_val_t(alignment)); }
 
 struct Stack {

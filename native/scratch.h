@@ -5,7 +5,8 @@
 
 namespace axten {
 
-// Aligned for any vector, with any contents. Throws std::bad_alloc. Only for local variables, which end in reverse order.
+// Aligned for any vector, with any contents. Throws std::bad_alloc. Only for local variables, which end in reverse
+// order.
 class Scratch {
  public:
   explicit Scratch(i64 bytes);

@@ -19,13 +19,15 @@ int availableThreads();
 
 void runInParallel(i64 count, i64 grain, void (*body)(const void* context, i64 begin, i64 end), const void* context);
 
-// Calls `body(begin, end)` on ranges that cover 0 to `count`, of about `grain` or more, and rethrows what any call throws.
-// The ranges vary with the thread count, so no result may depend on them. If the pool is busy, the caller works alone.
+// Calls `body(begin, end)` on ranges that cover 0 to `count`, of about `grain` or more, and rethrows what any call
+// throws. The ranges vary with the thread count, so no result may depend on them. If the pool is busy, the caller works
+// alone.
 template <class Body>
 void parallelFor(i64 count, i64 grain, const Body& body) {
   if (count <= grain) return body(i64{0}, count);
   runInParallel(
-      count, grain, [](const void* context, i64 begin, i64 end) { (*static_cast<const Body*>(context))(begin, end); }, &body);
+      count, grain, [](const void* context, i64 begin, i64 end) { (*static_cast<const Body*>(context))(begin, end); },
+      &body);
 }
 
 constexpr i64 divideUp(i64 a, i64 b) { return (a + b - 1) / b; }

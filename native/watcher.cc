@@ -23,7 +23,8 @@ Napi::Value Watcher::watch(const Napi::CallbackInfo& info) {
 }
 
 Napi::Value Watcher::sweep(const Napi::CallbackInfo& info) {
-  const auto dead = std::partition(live_.begin(), live_.end(), [&](std::uint32_t slot) { return !slots_[slot].Value().IsEmpty(); });
+  const auto dead =
+      std::partition(live_.begin(), live_.end(), [&](std::uint32_t slot) { return !slots_[slot].Value().IsEmpty(); });
   Napi::Uint32Array collected = Napi::Uint32Array::New(info.Env(), live_.end() - dead);
   std::copy(dead, live_.end(), collected.Data());
   for (auto slot = dead; slot != live_.end(); ++slot) slots_[*slot].Reset();

@@ -48,9 +48,7 @@ class Attention {
  private:
   static constexpr DType kType = sizeof(T) == 4 ? F32 : F64;
 
-  i64 visibleTo(i64 query) const {
-    return command_.op == 1 ? std::max<i64>(0, query + keys_ - queries_ + 1) : keys_;
-  }
+  i64 visibleTo(i64 query) const { return command_.op == 1 ? std::max<i64>(0, query + keys_ - queries_ + 1) : keys_; }
 
   void runBlock(const Cursor& cursor, i64 first, T* scaled, T* scores, char* maskBuffer) const {
     const i64 rows = std::min(height_, queries_ - first), keys = std::max<i64>(1, visibleTo(first + rows - 1));
@@ -62,7 +60,8 @@ class Attention {
     for (i64 row = 0; row < rows; row++) {
       T* line = scores + row * scoreStride_;
       i64 visible = visibleTo(first + row);
-      if (visible > 0 && maskBuffer) applyMask(line, cursor.matrix(kMask, queryLoop_, keyLoop_).from(first + row, 0), visible, maskBuffer);
+      if (visible > 0 && maskBuffer)
+        applyMask(line, cursor.matrix(kMask, queryLoop_, keyLoop_).from(first + row, 0), visible, maskBuffer);
       if (visible > 0 && leaves.rows[kType].softmax(line, line, visible) == -INFINITY) visible = 0;
       std::fill(line + visible, line + keys, T{0});
     }

@@ -65,7 +65,8 @@ void fillRange(T* out, i64 first, i64 n, T start, T step) {
 void runGenerate(const Command& command) {
   const Sequence kind = Sequence(command.op);
   const Operand &out = command.operands[0], &a = command.operands[1], &b = command.operands[2];
-  require(kind < Sequence::count && command.rank == 1 && command.operandCount == 3 && out.strides[0] == 1, "unknown sequence");
+  require(kind < Sequence::count && command.rank == 1 && command.operandCount == 3 && out.strides[0] == 1,
+          "unknown sequence");
   const i64 count = command.shape[0];
   const DType made = kind == Sequence::arange && !isFloat(out.type) ? I64 : F64;
   parallelFor(divideUp(count, kTile), grainFor(kTile * (kind == Sequence::arange ? 4 : 64)), [&](i64 begin, i64 end) {
@@ -75,7 +76,8 @@ void runGenerate(const Command& command) {
     } tile;
     for (i64 first = begin * kTile; first < std::min(count, end * kTile); first += kTile) {
       const i64 n = std::min(kTile, count - first);
-      if (kind != Sequence::arange) fillRandom(tile.reals, n, kind, out.type, valueOf<u64>(a), valueOf<u64>(b) + first / 2);
+      if (kind != Sequence::arange)
+        fillRandom(tile.reals, n, kind, out.type, valueOf<u64>(a), valueOf<u64>(b) + first / 2);
       else if (made == F64) fillRange(tile.reals, first, n, valueOf<double>(a), valueOf<double>(b));
       else fillRange(tile.integers, first, n, valueOf<i64>(a), valueOf<i64>(b));
       castRun(out.data + first * sizeOf(out.type), out.type, &tile, made, n);

@@ -18,7 +18,8 @@ void runPiece(const Command& command, const Cursor& cursor, i64 first, i64 lengt
   const i64 size = command.shape[indexed];
   const auto indexAt = [&](i64 i) {
     const char* at = indices.at(0, i);
-    const i64 index = indices.type == I32 ? *reinterpret_cast<const std::int32_t*>(at) : *reinterpret_cast<const i64*>(at);
+    const i64 index =
+        indices.type == I32 ? *reinterpret_cast<const std::int32_t*>(at) : *reinterpret_cast<const i64*>(at);
     if (index < 0 || index >= size) throw BadIndex{index};
     return index;
   };
@@ -37,7 +38,8 @@ void runPiece(const Command& command, const Cursor& cursor, i64 first, i64 lengt
 void runIndex(const Command& command) {
   require(command.rank >= 2 && command.operandCount == 3, "an index op lacks loops or operands");
   const DType indexType = command.operands[2].type;
-  require(command.operands[0].type == command.operands[1].type && (indexType == I32 || indexType == I64), "wrong types");
+  require(command.operands[0].type == command.operands[1].type && (indexType == I32 || indexType == I64),
+          "wrong types");
   const int inner = command.rank - 2;
   const i64 length = command.shape[inner], piecesAcross = divideUp(length, kPieceLength);
   const i64 pieces = command.count(0, inner) * piecesAcross;

@@ -40,7 +40,8 @@ class TiledMap {
     }
     chooseTile();
     const i64 tiles = command_.count(0, rowLoop_) * tilesDown_ * tilesAcross_;
-    parallelFor(tiles, grainFor(double(height_ * width_ * op_.cost)), [this](i64 begin, i64 end) { runTiles(begin, end); });
+    parallelFor(tiles, grainFor(double(height_ * width_ * op_.cost)),
+                [this](i64 begin, i64 end) { runTiles(begin, end); });
   }
 
  private:
@@ -65,7 +66,8 @@ class TiledMap {
     }
     const bool takesRows = isCopy() || transposed || columns_ < kLongRow;
     const i64 elements = isCopy() || !(buffered || takesRows) ? kUnbufferedElements : kBufferElements;
-    width_ = std::min(columns_, transposed ? elements / std::min(rows_, isCopy() ? 2 * kSquareSide : kSquareSide) : elements);
+    width_ = std::min(columns_,
+                      transposed ? elements / std::min(rows_, isCopy() ? 2 * kSquareSide : kSquareSide) : elements);
     height_ = takesRows ? std::min(rows_, elements / width_) : 1;
     tilesAcross_ = divideUp(columns_, width_);
     tilesDown_ = divideUp(rows_, height_);

@@ -35,7 +35,8 @@ void castForPacking(std::uint8_t* to, DType toType, const void* from, DType from
   if (isFloat(toType) || !isFloat(fromType)) return castRun(to, unpackedType(toType), from, fromType, n);
   castRun(to, I8, from, fromType, n);
   const int least = isSignedPacked(toType) ? -(1 << (kBits[toType] - 1)) : 0;
-  for (i64 i = 0; i < n; i++) to[i] = std::uint8_t(std::clamp<int>(std::int8_t(to[i]), least, least + (1 << kBits[toType]) - 1));
+  for (i64 i = 0; i < n; i++)
+    to[i] = std::uint8_t(std::clamp<int>(std::int8_t(to[i]), least, least + (1 << kBits[toType]) - 1));
 }
 
 }  // namespace

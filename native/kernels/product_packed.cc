@@ -47,7 +47,8 @@ class PackedProduct {
       const Scratch rows(p_.a.hasRuns(type_, p_.k) ? 0 : kStagedRows * depth_ * size_);
       const Scratch sums(stagesOutput_ ? height_ * width_ * size_ : 0);
       for (i64 block = begin; block < end; block++) {
-        runBlock(block / blocksAcross_ * height_, block % blocksAcross_ * width_, {panels.data(), bias.data(), rows.data(), sums.data()});
+        runBlock(block / blocksAcross_ * height_, block % blocksAcross_ * width_,
+                 {panels.data(), bias.data(), rows.data(), sums.data()});
       }
     });
   }
@@ -60,11 +61,13 @@ class PackedProduct {
   void pack(char* panels, const Matrix& b, i64 depth, i64 columns) const {
     const i64 panelWidth = leaf_.panelWidth, step = b.columnStride == 1 ? kPackedRows : depth;
     // The leaf computes whole vectors, and stray bits there could be subnormal, which is slow.
-    if (columns % panelWidth != 0) std::fill_n(panels + columns / panelWidth * panelWidth * depth * size_, panelWidth * depth * size_, 0);
+    if (columns % panelWidth != 0)
+      std::fill_n(panels + columns / panelWidth * panelWidth * depth * size_, panelWidth * depth * size_, 0);
     for (i64 row = 0; row < depth; row += step) {
       for (i64 column = 0; column < columns; column += panelWidth) {
         const Matrix panel = Matrix::dense(panels + column * depth * size_, type_, panelWidth);
-        copyMatrix(panel.from(row, 0), b.from(row, column), std::min(step, depth - row), std::min(panelWidth, columns - column));
+        copyMatrix(panel.from(row, 0), b.from(row, column), std::min(step, depth - row),
+                   std::min(panelWidth, columns - column));
       }
     }
   }
@@ -73,7 +76,8 @@ class PackedProduct {
     const i64 rows = std::min(height_, p_.m - firstRow), columns = std::min(width_, p_.n - firstColumn);
     const Matrix out = p_.out.from(firstRow, firstColumn);
     const Matrix sums = stagesOutput_ ? Matrix::dense(buffers.sums, type_, columns) : out;
-    const char* bias = p_.bias.data ? withRuns(p_.bias.from(0, firstColumn), type_, 1, columns, buffers.bias).data : nullptr;
+    const char* bias =
+        p_.bias.data ? withRuns(p_.bias.from(0, firstColumn), type_, 1, columns, buffers.bias).data : nullptr;
     const i64 step = buffers.rows == nullptr ? rows : kStagedRows;
     for (i64 done = 0; done < p_.k; done += depth_) {
       const i64 depth = std::min(depth_, p_.k - done);

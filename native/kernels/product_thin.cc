@@ -22,7 +22,9 @@ constexpr i64 kFinishColumns = 512;
 class ThinMultiplier {
  public:
   explicit ThinMultiplier(const Product& product)
-      : p_(product), type_(product.computeType()), dots_(product.b.rowStride == 1 && (product.b.columnStride != 1 || product.n == 1)) {
+      : p_(product),
+        type_(product.computeType()),
+        dots_(product.b.rowStride == 1 && (product.b.columnStride != 1 || product.n == 1)) {
     const i64 mostChunks = std::max(kFewChunks, kMostPartials / (p_.m * p_.n));
     depth_ = std::max(dots_ ? leaves.products[type_].dotDepth : kScaledDepth, roundUp(divideUp(p_.k, mostChunks), 16));
     chunks_ = divideUp(p_.k, depth_);
@@ -32,22 +34,25 @@ class ThinMultiplier {
   void run() const {
     const i64 size = sizeOf(type_), stride = roundUp(p_.n, 16), blocks = divideUp(p_.n, width_);
     const Scratch rows(p_.a.hasRuns(type_, p_.k) ? 0 : p_.m * p_.k * size), partials(chunks_ * p_.m * stride * size);
-    const Matrix x = withRuns(p_.a, type_, p_.m, p_.k, rows.data()), sums = Matrix::dense(partials.data(), type_, stride);
+    const Matrix x = withRuns(p_.a, type_, p_.m, p_.k, rows.data()),
+                 sums = Matrix::dense(partials.data(), type_, stride);
     const ProductLeaves& leaf = leaves.products[p_.b.type];
     const double cost = double(std::min(depth_, p_.k) * std::min(width_, p_.n));
     parallelFor(chunks_ * blocks, grainFor(cost), [&](i64 begin, i64 end) {
       for (i64 task = begin; task < end; task++) {
-        const i64 chunk = dots_ ? task % chunks_ : task / blocks, column = (dots_ ? task / chunks_ : task % blocks) * width_;
+        const i64 chunk = dots_ ? task % chunks_ : task / blocks,
+                  column = (dots_ ? task / chunks_ : task % blocks) * width_;
         const i64 done = chunk * depth_;
-        (dots_ ? leaf.dots : leaf.scaledRows)({p_.m, std::min(width_, p_.n - column), std::min(depth_, p_.k - done),
-                                               x.at(0, done), x.rowStride, p_.b.at(done, column),
-                                               dots_ ? p_.b.columnStride : p_.b.rowStride, sums.at(chunk * p_.m, column), stride});
+        (dots_ ? leaf.dots : leaf.scaledRows)(
+            {p_.m, std::min(width_, p_.n - column), std::min(depth_, p_.k - done), x.at(0, done), x.rowStride,
+             p_.b.at(done, column), dots_ ? p_.b.columnStride : p_.b.rowStride, sums.at(chunk * p_.m, column), stride});
       }
     });
     if (chunks_ == 1 && p_.bias.data == nullptr) return copyMatrix(p_.out, sums, p_.m, p_.n);
-    parallelFor(divideUp(p_.n, kFinishColumns), grainFor(double(kFinishColumns * p_.m * (chunks_ + 2))), [&](i64 begin, i64 end) {
-      for (i64 block = begin; block < end; block++) finish(sums, block * kFinishColumns);
-    });
+    parallelFor(divideUp(p_.n, kFinishColumns), grainFor(double(kFinishColumns * p_.m * (chunks_ + 2))),
+                [&](i64 begin, i64 end) {
+                  for (i64 block = begin; block < end; block++) finish(sums, block * kFinishColumns);
+                });
   }
 
  private:
@@ -71,7 +76,8 @@ class ThinMultiplier {
 
 bool tryAsItStands(const Product& p) {
   if (p.m > kMostRows || (p.b.rowStride != 1 && p.b.columnStride != 1)) return false;
-  if (p.b.type >= kArithmeticCount || !leaves.products[p.b.type].dots || kComputeType[p.b.type] != p.computeType()) return false;
+  if (p.b.type >= kArithmeticCount || !leaves.products[p.b.type].dots || kComputeType[p.b.type] != p.computeType())
+    return false;
   ThinMultiplier(p).run();
   return true;
 }

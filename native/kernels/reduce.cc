@@ -59,7 +59,8 @@ class Reduction {
     require(keptLoop_ < runLoop_ && leaves_.run != nullptr, "the reduction does not fit its loops or its type");
     const i64* strides = command.operands[1].strides;
     const i64 outputs = command.shape[keptLoop_];
-    byColumns_ = outputs >= kFewColumns && (strides[keptLoop_] < strides[runLoop_] || command.shape[runLoop_] < kLongRun);
+    byColumns_ =
+        outputs >= kFewColumns && (strides[keptLoop_] < strides[runLoop_] || command.shape[runLoop_] < kLongRun);
     const bool inPlace = strides[keptLoop_] == 1;
     width_ = std::min(outputs, !byColumns_ ? std::min(grainFor(double(length_)), kWidestGroup)
                                : inPlace   ? kWidestGroup
@@ -102,17 +103,21 @@ class Reduction {
     const Cursor cursor(command_, 0, keptLoop_, index / groupsAcross_);
     const i64 first = index % groupsAcross_ * width_;
     const auto part = [&](int n) { return cursor.matrix(n, runLoop_, keptLoop_).from(0, first); };
-    return {part(0), part(1), command_.operandCount > 2 ? part(2) : Matrix{}, std::min(width_, command_.shape[keptLoop_] - first)};
+    return {part(0), part(1), command_.operandCount > 2 ? part(2) : Matrix{},
+            std::min(width_, command_.shape[keptLoop_] - first)};
   }
 
   void readCentres(const Group& group, double* centres) const {
     if (group.centres.data == nullptr) return void(std::fill_n(centres, group.width, 0.0));
     copyMatrix(Matrix::dense(centres, F64, group.width), group.centres, 1, group.width);
-    if (fold_ == kExps) std::replace_if(centres, centres + group.width, [](double x) { return !std::isfinite(x); }, 0.0);
+    if (fold_ == kExps)
+      std::replace_if(
+          centres, centres + group.width, [](double x) { return !std::isfinite(x); }, 0.0);
   }
 
   void accumulate(const Group& group, i64 chunk, Partials partials, const double* centres) const {
-    const i64 begin = chunk * chunkLength_, end = std::min(length_, begin + chunkLength_), run = command_.shape[runLoop_];
+    const i64 begin = chunk * chunkLength_, end = std::min(length_, begin + chunkLength_),
+              run = command_.shape[runLoop_];
     std::fill_n(partials.values, group.width, neutralOf(fold_, accumulatorType_));
     if (locates_) std::fill_n(partials.positions, group.width, begin);
     Cursor cursor(command_, keptLoop_ + 1, runLoop_, begin / run);
@@ -131,7 +136,8 @@ class Reduction {
     for (i64 row = 0; row < rows; row += step) {
       const i64 count = std::min(step, rows - row);
       const Matrix x = withRuns(in.from(row, 0), computeType_, count, columns, buffer);
-      if (locates_) leaves_.locateInColumns(partials.values, partials.positions, x.data, x.rowStride, count, columns, first + row);
+      if (locates_)
+        leaves_.locateInColumns(partials.values, partials.positions, x.data, x.rowStride, count, columns, first + row);
       else leaves_.columns(partials.values, x.data, x.rowStride, count, columns, centres);
     }
   }
@@ -152,7 +158,9 @@ class Reduction {
     const i64 tasks = groups_ * chunks_, stride = roundUp(width_, 64 / sizeof(Slot));
     Scratch values(tasks * stride * sizeof(Slot)), positions(tasks * stride * sizeof(i64));
     Scratch centres(groups_ * stride * sizeof(double));
-    const auto partialsOf = [&](i64 task) { return Partials{values.data<Slot>() + task * stride, positions.data<i64>() + task * stride}; };
+    const auto partialsOf = [&](i64 task) {
+      return Partials{values.data<Slot>() + task * stride, positions.data<i64>() + task * stride};
+    };
     const auto centresOf = [&](i64 group) { return centres.data<double>() + group * stride; };
     for (i64 group = 0; group < groups_; group++) readCentres(groupAt(group), centresOf(group));
     parallelFor(tasks, 1, [&](i64 begin, i64 end) {

@@ -21,21 +21,23 @@ class RowBlocks {
   // The most elements in a block.
   i64 elements() const { return height_ * length_; }
 
-  // Calls `task(visit)` on each thread's share. There, `visit(body)` calls `body(cursor, firstRow, rows)` for each block.
+  // Calls `task(visit)` on each thread's share. There, `visit(body)` calls `body(cursor, firstRow, rows)` for each
+  // block.
   template <class Task>
   void share(double costPerElement, const Task& task) const {
     const i64 blocksDown = divideUp(rows_, height_);
-    parallelFor(command_.count(0, rowLoop_) * blocksDown, grainFor(costPerElement * double(elements())), [&](i64 begin, i64 end) {
-      task([&](const auto& body) {
-        Cursor cursor(command_, 0, rowLoop_, begin / blocksDown);
-        for (i64 block = begin, row = begin % blocksDown * height_; block < end; block++) {
-          body(cursor, row, std::min(height_, rows_ - row));
-          if ((row += height_) < rows_) continue;
-          row = 0;
-          cursor.next();
-        }
-      });
-    });
+    parallelFor(command_.count(0, rowLoop_) * blocksDown, grainFor(costPerElement * double(elements())),
+                [&](i64 begin, i64 end) {
+                  task([&](const auto& body) {
+                    Cursor cursor(command_, 0, rowLoop_, begin / blocksDown);
+                    for (i64 block = begin, row = begin % blocksDown * height_; block < end; block++) {
+                      body(cursor, row, std::min(height_, rows_ - row));
+                      if ((row += height_) < rows_) continue;
+                      row = 0;
+                      cursor.next();
+                    }
+                  });
+                });
   }
 
  private:

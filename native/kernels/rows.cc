@@ -55,14 +55,16 @@ void runRows(const Command& command) {
 
   const Scratch weight(isNorm ? length * sizeOf(type) : 0), bias(isNorm ? length * sizeOf(type) : 0);
   const auto parameter = [&](int n, const Scratch& buffer) -> const void* {
-    return isNorm ? withRuns(Cursor(command, 0, 0, 0).matrix(n, -1, along), type, 1, length, buffer.data()).data : nullptr;
+    return isNorm ? withRuns(Cursor(command, 0, 0, 0).matrix(n, -1, along), type, 1, length, buffer.data()).data
+                  : nullptr;
   };
   const RowKernel kernel{op, type, length, parameter(2, weight), parameter(3, bias), command.parameter};
 
   const bool across = input.strides[along] != 1 || command.operands[0].strides[along] != 1;
   const RowBlocks blocks(command, along, across);
   blocks.share(op == RowOp::cumsum ? 16 : 4, [&](const auto& visit) {
-    const Scratch buffer(across || input.type != type || command.operands[0].type != type ? blocks.elements() * sizeOf(type) : 0);
+    const Scratch buffer(
+        across || input.type != type || command.operands[0].type != type ? blocks.elements() * sizeOf(type) : 0);
     visit([&](const Cursor& cursor, i64 first, i64 rows) {
       const Matrix out = cursor.matrix(0, along - 1, along).from(first, 0);
       const Matrix x = withRuns(cursor.matrix(1, along - 1, along).from(first, 0), type, rows, length, buffer.data());

@@ -77,7 +77,8 @@ void runSort(const Command& command) {
   require(along >= 1 && command.operandCount == 3, "a sort lacks loops or operands");
   const Operand& input = command.operands[2];
   const i64 n = command.shape[along], k = command.shape[kept];
-  require(k <= n && command.operands[0].type == input.type && command.operands[1].type == I64, "a sort's outputs do not fit");
+  require(k <= n && command.operands[0].type == input.type && command.operands[1].type == I64,
+          "a sort's outputs do not fit");
   const DType type = kComputeType[input.type];
   const auto fill = fillerFor(type);
   const RowBlocks blocks(command, along, input.strides[along] != 1);

@@ -43,9 +43,10 @@ AXTEN_INLINE Accumulator<T> foldRun(const T* x, i64 n, double centre = 0) {
     }
   }
   V total = combine<F>(combine<F>(chains[0], chains[1]), combine<F>(chains[2], chains[3]));
-  forEachVector<kLanes<W>>(n, AXTEN_STEP(i, lanes) {
-    total = combine<F>(total, lanes.padded(readTerms<F, W>(x + i, lanes, centres), neutral));
-  });
+  forEachVector<kLanes<W>>(
+      n, AXTEN_STEP(i, lanes) {
+        total = combine<F>(total, lanes.padded(readTerms<F, W>(x + i, lanes, centres), neutral));
+      });
   return foldLanes(total, [](auto a, auto b) { return combine<F>(a, b); });
 }
 
@@ -63,14 +64,16 @@ void columnsLeaf(void* accumulators, const void* source, i64 rowStride, i64 rows
   for (i64 row = 0; row < rows; row += kRowsAtOnce) {
     const T* x = static_cast<const T*>(source) + row * rowStride;
     const i64 count = least(kRowsAtOnce, rows - row);
-    forEachVector<kLanes<A>>(columns, AXTEN_STEP(i, lanes) {
-      V centre{};
-      if constexpr (F == kSquares || F == kExps) centre = lanes.template read<V>(centres + i);
-      V part = readTerms<F, A>(x + i, lanes, centre);
-      for (i64 r = 1; r < count; r++) part = combine<F>(part, readTerms<F, A>(x + r * rowStride + i, lanes, centre));
-      A* totals = static_cast<A*>(accumulators) + i;
-      lanes.write(totals, combine<F>(lanes.template read<V>(totals), part));
-    });
+    forEachVector<kLanes<A>>(
+        columns, AXTEN_STEP(i, lanes) {
+          V centre{};
+          if constexpr (F == kSquares || F == kExps) centre = lanes.template read<V>(centres + i);
+          V part = readTerms<F, A>(x + i, lanes, centre);
+          for (i64 r = 1; r < count; r++)
+            part = combine<F>(part, readTerms<F, A>(x + r * rowStride + i, lanes, centre));
+          A* totals = static_cast<A*>(accumulators) + i;
+          lanes.write(totals, combine<F>(lanes.template read<V>(totals), part));
+        });
   }
 }
 
@@ -107,12 +110,14 @@ void locateInColumnsLeaf(void* accumulators, i64* positions, const void* source,
   A* best = static_cast<A*>(accumulators);
   for (i64 row = 0; row < rows; row++) {
     const T* x = static_cast<const T*>(source) + row * rowStride;
-    forEachVector<kLanes<A>>(columns, AXTEN_STEP(i, lanes) {
-      const Vec<A> values = readTerms<F, A>(x + i, lanes, Vec<A>{}), tops = lanes.template read<Vec<A>>(best + i);
-      const auto leads = overtakes<F>(values, tops);
-      lanes.write(best + i, leads ? values : tops);
-      lanes.write(positions + i, leads ? splat<Vec<i64>>(first + row) : lanes.template read<Vec<i64>>(positions + i));
-    });
+    forEachVector<kLanes<A>>(
+        columns, AXTEN_STEP(i, lanes) {
+          const Vec<A> values = readTerms<F, A>(x + i, lanes, Vec<A>{}), tops = lanes.template read<Vec<A>>(best + i);
+          const auto leads = overtakes<F>(values, tops);
+          lanes.write(best + i, leads ? values : tops);
+          lanes.write(positions + i,
+                      leads ? splat<Vec<i64>>(first + row) : lanes.template read<Vec<i64>>(positions + i));
+        });
   }
 }
 

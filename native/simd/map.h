@@ -13,13 +13,15 @@ void mapLeaf(void* out, const void* const* inputs, i64 n) {
   using V = Vec<T>;
   const T* in[kMaxInputs] = {};
   for (int i = 0; i < Arity; i++) in[i] = static_cast<const T*>(inputs[i]);
-  forEachVector<kLanes<T>>(n, AXTEN_STEP(i, lanes) {
-    V x[kMaxInputs] = {};
-    AXTEN_UNROLL for (int j = 0; j < Arity; j++) x[j] = lanes.template read<V>(in[j] + i);
-    const auto result = Op::apply(x[0], x[1], x[2], x[3]);
-    if constexpr (Predicate) lanes.write(static_cast<char*>(out) + i, convertLanes<Vec<std::int8_t, kLanes<T>>>(-result));
-    else lanes.write(static_cast<T*>(out) + i, V(result));
-  });
+  forEachVector<kLanes<T>>(
+      n, AXTEN_STEP(i, lanes) {
+        V x[kMaxInputs] = {};
+        AXTEN_UNROLL for (int j = 0; j < Arity; j++) x[j] = lanes.template read<V>(in[j] + i);
+        const auto result = Op::apply(x[0], x[1], x[2], x[3]);
+        if constexpr (Predicate)
+          lanes.write(static_cast<char*>(out) + i, convertLanes<Vec<std::int8_t, kLanes<T>>>(-result));
+        else lanes.write(static_cast<T*>(out) + i, V(result));
+      });
 }
 
 template <class Op, int Arity, bool Predicate, int Types>
@@ -35,74 +37,74 @@ void addMapOp(Leaves& leaves, const char* name, int cost) {
 }
 
 // Picks the first expression for floats and the second for integers.
-#define AXTEN_BY_KIND(floats, integers)            \
-  [](auto a, [[maybe_unused]] auto b) {            \
+#define AXTEN_BY_KIND(floats, integers)                 \
+  [](auto a, [[maybe_unused]] auto b) {                 \
     if constexpr (kIsFloat<decltype(a)>) return floats; \
-    else return integers;                          \
+    else return integers;                               \
   }(a, b)
 #define AXTEN_LANEWISE(function, ...) lanewise([](auto... lane) { return scalar::function(lane...); }, __VA_ARGS__)
 
 // VALUE or TEST(name, arity, domain, cost, expression). A TEST gives bool.
-#define AXTEN_MAP_OPS(VALUE, TEST)                                                                             \
-  VALUE(neg, 1, kBoth, 1, -a)                                                                                  \
-  VALUE(abs, 1, kBoth, 1, abs(a))                                                                              \
-  VALUE(sign, 1, kBoth, 1, a > 0 ? V{} + 1 : a < V{} ? V{} - 1 : V{})                                          \
-  VALUE(floor, 1, kBoth, 1, AXTEN_BY_KIND(floor(a), a))                                                        \
-  VALUE(ceil, 1, kBoth, 1, AXTEN_BY_KIND(-floor(-a), a))                                                       \
-  VALUE(round, 1, kBoth, 1, AXTEN_BY_KIND(roundEven(a), a))                                                    \
-  VALUE(relu, 1, kBoth, 1, a < V{} ? V{} : a)                                                                  \
-  VALUE(sqrt, 1, kFloats, 2, sqrt(a))                                                                          \
-  VALUE(rsqrt, 1, kFloats, 3, 1 / sqrt(a))                                                                     \
-  VALUE(reciprocal, 1, kFloats, 2, 1 / a)                                                                      \
-  VALUE(exp, 1, kFloats, 3, exp(a))                                                                            \
-  VALUE(expm1, 1, kFloats, 4, expm1(a))                                                                        \
-  VALUE(log, 1, kFloats, 4, log(a))                                                                            \
-  VALUE(log1p, 1, kFloats, 6, log1p(a))                                                                        \
-  VALUE(sin, 1, kFloats, 40, AXTEN_LANEWISE(sin, a))                                                           \
-  VALUE(cos, 1, kFloats, 40, AXTEN_LANEWISE(cos, a))                                                           \
-  VALUE(tanh, 1, kFloats, 4, tanh(a))                                                                          \
-  VALUE(erf, 1, kFloats, 6, erf(a))                                                                            \
-  VALUE(sigmoid, 1, kFloats, 4, sigmoid(a))                                                                    \
-  VALUE(silu, 1, kFloats, 4, a * sigmoid(a))                                                                   \
-  VALUE(softplus, 1, kFloats, 8, atLeast(a, 0) + log1p(expOfNonPositive(-abs(a))))                             \
-  VALUE(gelu, 1, kFloats, 6, a * normalCdf(a))                                                                 \
-  VALUE(geluTanh, 1, kFloats, 5, a * sigmoid(a * polynomial(a * a, kGeluScale, kGeluScale * 0.044715)))        \
-  TEST(isNaN, 1, kBoth, 1, a != a)                                                                             \
-  TEST(isFinite, 1, kBoth, 1, a - a == V{})                                                                    \
-  VALUE(not, 1, kIntegers, 1, ~a)                                                                              \
-  VALUE(add, 2, kBoth, 1, a + b)                                                                               \
-  VALUE(sub, 2, kBoth, 1, a - b)                                                                               \
-  VALUE(mul, 2, kBoth, 1, a * b)                                                                               \
-  VALUE(div, 2, kFloats, 2, a / b)                                                                             \
-  VALUE(pow, 2, kBoth, 60, AXTEN_LANEWISE(pow, a, b))                                                          \
-  VALUE(minimum, 2, kBoth, 1, minimum(a, b))                                                                   \
-  VALUE(maximum, 2, kBoth, 1, maximum(a, b))                                                                   \
-  VALUE(floorDiv, 2, kBoth, 40, AXTEN_LANEWISE(floorDiv, a, b))                                                \
-  VALUE(truncDiv, 2, kBoth, 20, AXTEN_BY_KIND(trunc(a / b), AXTEN_LANEWISE(truncatedQuotient, a, b)))          \
-  VALUE(remainder, 2, kBoth, 40, AXTEN_LANEWISE(remainder, a, b))                                              \
-  TEST(eq, 2, kBoth, 1, a == b)                                                                                \
-  TEST(ne, 2, kBoth, 1, a != b)                                                                                \
-  TEST(lt, 2, kBoth, 1, a < b)                                                                                 \
-  TEST(le, 2, kBoth, 1, a <= b)                                                                                \
-  TEST(gt, 2, kBoth, 1, a > b)                                                                                 \
-  TEST(ge, 2, kBoth, 1, a >= b)                                                                                \
-  VALUE(and, 2, kIntegers, 1, a & b)                                                                           \
-  VALUE(or, 2, kIntegers, 1, a | b)                                                                            \
-  VALUE(xor, 2, kIntegers, 1, a ^ b)                                                                           \
-  VALUE(clamp, 3, kBoth, 1, minimum(maximum(a, b), c))                                                         \
-  VALUE(where, 3, kBoth, 1, c != V{} ? a : b)                                                                  \
-  VALUE(productSum, 4, kFloats, 2, mulAdd(a, b, c * d))                                                        \
-  VALUE(productDifference, 4, kFloats, 2, mulAdd(a, b, -c * d))
+#define AXTEN_MAP_OPS(VALUE, TEST)                                                                    \
+  VALUE(neg, 1, kBoth, 1, -a)                                                                         \
+  VALUE(abs, 1, kBoth, 1, abs(a))                                                                     \
+  VALUE(sign, 1, kBoth, 1, a > 0 ? V{} + 1 : a < V{} ? V{} - 1 : V{})                                 \
+  VALUE(floor, 1, kBoth, 1, AXTEN_BY_KIND(floor(a), a))                                               \
+  VALUE(ceil, 1, kBoth, 1, AXTEN_BY_KIND(-floor(-a), a))                                              \
+  VALUE(round, 1, kBoth, 1, AXTEN_BY_KIND(roundEven(a), a))                                           \
+  VALUE(relu, 1, kBoth, 1, a < V{} ? V{} : a)                                                         \
+  VALUE(sqrt, 1, kFloats, 2, sqrt(a))                                                                 \
+  VALUE(rsqrt, 1, kFloats, 3, 1 / sqrt(a))                                                            \
+  VALUE(reciprocal, 1, kFloats, 2, 1 / a)                                                             \
+  VALUE(exp, 1, kFloats, 3, exp(a))                                                                   \
+  VALUE(expm1, 1, kFloats, 4, expm1(a))                                                               \
+  VALUE(log, 1, kFloats, 4, log(a))                                                                   \
+  VALUE(log1p, 1, kFloats, 6, log1p(a))                                                               \
+  VALUE(sin, 1, kFloats, 40, AXTEN_LANEWISE(sin, a))                                                  \
+  VALUE(cos, 1, kFloats, 40, AXTEN_LANEWISE(cos, a))                                                  \
+  VALUE(tanh, 1, kFloats, 4, tanh(a))                                                                 \
+  VALUE(erf, 1, kFloats, 6, erf(a))                                                                   \
+  VALUE(sigmoid, 1, kFloats, 4, sigmoid(a))                                                           \
+  VALUE(silu, 1, kFloats, 4, a* sigmoid(a))                                                           \
+  VALUE(softplus, 1, kFloats, 8, atLeast(a, 0) + log1p(expOfNonPositive(-abs(a))))                    \
+  VALUE(gelu, 1, kFloats, 6, a* normalCdf(a))                                                         \
+  VALUE(geluTanh, 1, kFloats, 5, a* sigmoid(a* polynomial(a* a, kGeluScale, kGeluScale * 0.044715)))  \
+  TEST(isNaN, 1, kBoth, 1, a != a)                                                                    \
+  TEST(isFinite, 1, kBoth, 1, a - a == V{})                                                           \
+  VALUE(not, 1, kIntegers, 1, ~a)                                                                     \
+  VALUE(add, 2, kBoth, 1, a + b)                                                                      \
+  VALUE(sub, 2, kBoth, 1, a - b)                                                                      \
+  VALUE(mul, 2, kBoth, 1, a* b)                                                                       \
+  VALUE(div, 2, kFloats, 2, a / b)                                                                    \
+  VALUE(pow, 2, kBoth, 60, AXTEN_LANEWISE(pow, a, b))                                                 \
+  VALUE(minimum, 2, kBoth, 1, minimum(a, b))                                                          \
+  VALUE(maximum, 2, kBoth, 1, maximum(a, b))                                                          \
+  VALUE(floorDiv, 2, kBoth, 40, AXTEN_LANEWISE(floorDiv, a, b))                                       \
+  VALUE(truncDiv, 2, kBoth, 20, AXTEN_BY_KIND(trunc(a / b), AXTEN_LANEWISE(truncatedQuotient, a, b))) \
+  VALUE(remainder, 2, kBoth, 40, AXTEN_LANEWISE(remainder, a, b))                                     \
+  TEST(eq, 2, kBoth, 1, a == b)                                                                       \
+  TEST(ne, 2, kBoth, 1, a != b)                                                                       \
+  TEST(lt, 2, kBoth, 1, a < b)                                                                        \
+  TEST(le, 2, kBoth, 1, a <= b)                                                                       \
+  TEST(gt, 2, kBoth, 1, a > b)                                                                        \
+  TEST(ge, 2, kBoth, 1, a >= b)                                                                       \
+  VALUE(and, 2, kIntegers, 1, a& b)                                                                   \
+  VALUE(or, 2, kIntegers, 1, a | b)                                                                   \
+  VALUE(xor, 2, kIntegers, 1, a ^ b)                                                                  \
+  VALUE(clamp, 3, kBoth, 1, minimum(maximum(a, b), c))                                                \
+  VALUE(where, 3, kBoth, 1, c != V{} ? a : b)                                                         \
+  VALUE(productSum, 4, kFloats, 2, mulAdd(a, b, c* d))                                                \
+  VALUE(productDifference, 4, kFloats, 2, mulAdd(a, b, -c* d))
 
 // √(8 / π): the tanh form of GELU is x × sigmoid(kGeluScale × (x + 0.044715 x³)).
 constexpr double kGeluScale = 1.5957691216057308;
 
-#define AXTEN_DEFINE_OP(name, arity, domain, cost, ...)                                                             \
-  struct Op_##name {                                                                                                \
-    template <class V>                                                                                              \
+#define AXTEN_DEFINE_OP(name, arity, domain, cost, ...)                                                     \
+  struct Op_##name {                                                                                        \
+    template <class V>                                                                                      \
     static AXTEN_INLINE auto apply(V a, [[maybe_unused]] V b, [[maybe_unused]] V c, [[maybe_unused]] V d) { \
-      return __VA_ARGS__;                                                                                           \
-    }                                                                                                               \
+      return __VA_ARGS__;                                                                                   \
+    }                                                                                                       \
   };
 AXTEN_MAP_OPS(AXTEN_DEFINE_OP, AXTEN_DEFINE_OP)
 

@@ -95,7 +95,7 @@ AXTEN_INLINE V scaled(V x, V n) {
   const V biased = constant<V>(kRounder<V> + kExponentBias<V>);
   const V first = mulAdd(n, constant<V>(0.5), biased);
   const V second = (n - (first - biased)) + biased;
-  return x * (V)((Bits<V>)first << kMantissaBits<V>) * (V)((Bits<V>)second << kMantissaBits<V>);
+  return x * (V)((Bits<V>)first << kMantissaBits<V>)*(V)((Bits<V>)second << kMantissaBits<V>);
 #endif
 }
 

@@ -30,7 +30,8 @@ void spreadLeaf(void* target, i64 toStride, const void* from, i64 fromStride, i6
   for (i64 r = 0; r < rows; r++) {
     T* to = static_cast<T*>(target) + r * toStride;
     const Vec<T> value = splat<Vec<T>>(static_cast<const T*>(from)[r * fromStride]);
-    forEachVector<kLanes<T>>(columns, AXTEN_STEP(i, lanes) { lanes.write(to + i, value); });
+    forEachVector<kLanes<T>>(
+        columns, AXTEN_STEP(i, lanes) { lanes.write(to + i, value); });
   }
 }
 
@@ -91,6 +92,8 @@ void addMoves(Leaves& leaves) {
   ((leaves.moves[sizeof(T)] = {transposeLeaf<T>, spreadLeaf<T>, copyLeaf<T>}), ...);
 }
 
-inline void fillMoveLeaves(Leaves& leaves) { addMoves<std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t>(leaves); }
+inline void fillMoveLeaves(Leaves& leaves) {
+  addMoves<std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t>(leaves);
+}
 
 }  // namespace axten::AXTEN_ISA

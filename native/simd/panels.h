@@ -10,7 +10,7 @@ constexpr int kBlockVectors = kRegisters == 32 ? 4 : 2;
 constexpr int kBlockRows = kRegisters == 32 || kVectorBytes == 32 ? 6 : 4;
 
 template <class T>
-constexpr i64 kPanelWidth = kBlockVectors * kLanes<T>;
+constexpr i64 kPanelWidth = kBlockVectors* kLanes<T>;
 
 // The block at `row` and `column`, whose last vector holds `lastLanes` columns.
 template <class T, int Rows, int Vectors>
@@ -39,7 +39,8 @@ void multiplyBlock(const PanelProduct& p, i64 row, i64 column, i64 lastLanes) {
   AXTEN_UNROLL for (int r = 0; r < Rows; r++) {
     AXTEN_UNROLL for (int v = 0; v < Vectors; v++) {
       const auto finish = AXTEN_STEP(i, lanes) {
-        lanes.write(out + r * outStride + i, addend ? sums[r][v] + lanes.template read<V>(addend + r * addendStride + i) : sums[r][v]);
+        lanes.write(out + r * outStride + i,
+                    addend ? sums[r][v] + lanes.template read<V>(addend + r * addendStride + i) : sums[r][v]);
       };
       if (v < Vectors - 1 || lastLanes == kLanes<T>) finish(v * kLanes<T>, AllLanes{});
       else finish(v * kLanes<T>, SomeLanes{lastLanes});
@@ -54,7 +55,8 @@ AXTEN_INLINE void multiplyFittingBlock(const PanelProduct& p, i64 row, i64 colum
     if (rows < Rows) return multiplyFittingBlock<T, Rows - 1, Vectors>(p, row, column, rows, columns);
   }
   if constexpr (Vectors > 1) {
-    if (columns <= (Vectors - 1) * kLanes<T>) return multiplyFittingBlock<T, Rows, Vectors - 1>(p, row, column, rows, columns);
+    if (columns <= (Vectors - 1) * kLanes<T>)
+      return multiplyFittingBlock<T, Rows, Vectors - 1>(p, row, column, rows, columns);
   }
   multiplyBlock<T, Rows, Vectors>(p, row, column, columns - (Vectors - 1) * kLanes<T>);
 }

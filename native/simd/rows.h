@@ -12,11 +12,12 @@ AXTEN_INLINE double sumExps([[maybe_unused]] T* out, const T* x, i64 n, T top) {
   double total = 0;
   for (i64 start = 0; start < n; start += kRun) {
     Vec<T> part{};
-    forEachVector<kLanes<T>>(least(kRun, n - start), AXTEN_STEP(i, lanes) {
-      const Vec<T> terms = expOfNonPositive(lanes.padded(lanes.template read<Vec<T>>(x + start + i), top) - top);
-      if constexpr (Keep) lanes.write(out + start + i, terms);
-      part += lanes.padded(terms, 0);
-    });
+    forEachVector<kLanes<T>>(
+        least(kRun, n - start), AXTEN_STEP(i, lanes) {
+          const Vec<T> terms = expOfNonPositive(lanes.padded(lanes.template read<Vec<T>>(x + start + i), top) - top);
+          if constexpr (Keep) lanes.write(out + start + i, terms);
+          part += lanes.padded(terms, 0);
+        });
     total += sumLanes(part);
   }
   return total;
@@ -28,7 +29,8 @@ double softmaxLeaf(void* target, const void* source, i64 n) {
   const T* x = static_cast<const T*>(source);
   const T top = T(foldRun<kMax>(x, n));
   const T share = T(1 / sumExps<true>(out, x, n, top));
-  forEachVector<kLanes<T>>(n, AXTEN_STEP(i, lanes) { lanes.write(out + i, lanes.template read<Vec<T>>(out + i) * share); });
+  forEachVector<kLanes<T>>(
+      n, AXTEN_STEP(i, lanes) { lanes.write(out + i, lanes.template read<Vec<T>>(out + i) * share); });
   return top;
 }
 
@@ -43,18 +45,21 @@ void logSoftmaxLeaf(void* target, const void* source, i64 n) {
 }
 
 template <class T>
-void normaliseLeaf(void* out, const void* source, const void* weight, const void* bias, i64 n, double eps, bool centred) {
+void normaliseLeaf(void* out, const void* source, const void* weight, const void* bias, i64 n, double eps,
+                   bool centred) {
   using V = Vec<T>;
   const T* x = static_cast<const T*>(source);
   const double mean = centred ? foldRun<kSum>(x, n) / n : 0;
   const T scale = T(1 / __builtin_sqrt(foldRun<kSquares>(x, n, mean) / n + eps));
   // In two parts, because a mean that is large beside the spread needs more digits than T has.
   const T meanHigh = T(mean), meanLow = T(mean - meanHigh);
-  forEachVector<kLanes<T>>(n, AXTEN_STEP(i, lanes) {
-    const V unit = (lanes.template read<V>(x + i) - meanHigh - meanLow) * scale;
-    const V weights = lanes.template read<V>(static_cast<const T*>(weight) + i);
-    lanes.write(static_cast<T*>(out) + i, mulAdd(unit, weights, lanes.template read<V>(static_cast<const T*>(bias) + i)));
-  });
+  forEachVector<kLanes<T>>(
+      n, AXTEN_STEP(i, lanes) {
+        const V unit = (lanes.template read<V>(x + i) - meanHigh - meanLow) * scale;
+        const V weights = lanes.template read<V>(static_cast<const T*>(weight) + i);
+        lanes.write(static_cast<T*>(out) + i,
+                    mulAdd(unit, weights, lanes.template read<V>(static_cast<const T*>(bias) + i)));
+      });
 }
 
 inline void fillRowLeaves(Leaves& leaves) {

@@ -14,15 +14,16 @@ AXTEN_INLINE void dotsBlock(const Computed<S>* x, i64 xStride, const S* w, i64 w
                             i64 k) {
   using T = Computed<S>;
   Vec<T> sums[M][Count] = {};
-  forEachVector<kLanes<T>>(k, AXTEN_STEP(i, lanes) {
-    Vec<T> inputs[M];
-    AXTEN_UNROLL for (int r = 0; r < M; r++) inputs[r] = lanes.template read<Vec<T>>(x + r * xStride + i);
-    AXTEN_UNROLL for (int c = 0; c < Count; c++) {
-      __builtin_prefetch(w + (c + Count) * wStride + i);
-      const Vec<T> weights = readWidened(w + c * wStride + i, lanes);
-      AXTEN_UNROLL for (int r = 0; r < M; r++) sums[r][c] = mulAdd(inputs[r], weights, sums[r][c]);
-    }
-  });
+  forEachVector<kLanes<T>>(
+      k, AXTEN_STEP(i, lanes) {
+        Vec<T> inputs[M];
+        AXTEN_UNROLL for (int r = 0; r < M; r++) inputs[r] = lanes.template read<Vec<T>>(x + r * xStride + i);
+        AXTEN_UNROLL for (int c = 0; c < Count; c++) {
+          __builtin_prefetch(w + (c + Count) * wStride + i);
+          const Vec<T> weights = readWidened(w + c * wStride + i, lanes);
+          AXTEN_UNROLL for (int r = 0; r < M; r++) sums[r][c] = mulAdd(inputs[r], weights, sums[r][c]);
+        }
+      });
   AXTEN_UNROLL for (int r = 0; r < M; r++) {
     AXTEN_UNROLL for (int c = 0; c < Count; c++) out[r * outStride + c] = sumLanes(sums[r][c]);
   }
@@ -50,17 +51,18 @@ AXTEN_INLINE void scaledRowsBlock(const Computed<S>* x, i64 xStride, const S* w,
   AXTEN_UNROLL for (int r = 0; r < M; r++) {
     AXTEN_UNROLL for (int c = 0; c < Count; c++) factors[r][c] = splat<Vec<T>>(x[r * xStride + c]);
   }
-  forEachVector<kLanes<T>>(n, AXTEN_STEP(i, lanes) {
-    Vec<T> sums[M] = {};
-    AXTEN_UNROLL for (int c = 0; c < Count; c++) {
-      __builtin_prefetch(w + (c + Count) * wStride + i);
-      const Vec<T> weights = readWidened(w + c * wStride + i, lanes);
-      AXTEN_UNROLL for (int r = 0; r < M; r++) sums[r] = mulAdd(factors[r][c], weights, sums[r]);
-    }
-    AXTEN_UNROLL for (int r = 0; r < M; r++) {
-      lanes.write(out + r * outStride + i, lanes.template read<Vec<T>>(out + r * outStride + i) + sums[r]);
-    }
-  });
+  forEachVector<kLanes<T>>(
+      n, AXTEN_STEP(i, lanes) {
+        Vec<T> sums[M] = {};
+        AXTEN_UNROLL for (int c = 0; c < Count; c++) {
+          __builtin_prefetch(w + (c + Count) * wStride + i);
+          const Vec<T> weights = readWidened(w + c * wStride + i, lanes);
+          AXTEN_UNROLL for (int r = 0; r < M; r++) sums[r] = mulAdd(factors[r][c], weights, sums[r]);
+        }
+        AXTEN_UNROLL for (int r = 0; r < M; r++) {
+          lanes.write(out + r * outStride + i, lanes.template read<Vec<T>>(out + r * outStride + i) + sums[r]);
+        }
+      });
 }
 
 struct ScaledRows {
@@ -73,7 +75,8 @@ struct ScaledRows {
     for (; j + kCount <= p.k; j += kCount) {
       scaledRowsBlock<S, M, kCount>(x + j, p.xStride, w + j * p.wStride, p.wStride, out, p.outStride, p.n);
     }
-    for (; j < p.k; j++) scaledRowsBlock<S, M, 1>(x + j, p.xStride, w + j * p.wStride, p.wStride, out, p.outStride, p.n);
+    for (; j < p.k; j++)
+      scaledRowsBlock<S, M, 1>(x + j, p.xStride, w + j * p.wStride, p.wStride, out, p.outStride, p.n);
   }
 };
 
@@ -82,7 +85,8 @@ template <class Kernel, class S, int M>
 void thinRows(const ThinProduct& p, i64 row) {
   using T = Computed<S>;
   for (; row + M <= p.m; row += M) {
-    Kernel::template run<S, M>(p, static_cast<const T*>(p.x) + row * p.xStride, static_cast<T*>(p.out) + row * p.outStride);
+    Kernel::template run<S, M>(p, static_cast<const T*>(p.x) + row * p.xStride,
+                               static_cast<T*>(p.out) + row * p.outStride);
   }
   if constexpr (M > 1) thinRows<Kernel, S, M - 1>(p, row);
 }

@@ -1,13 +1,14 @@
 /** Checks the oracle, and the device too, against the answers in test/fixtures. */
 
-import * as ax from "axten";
+import { attention, concat, fromBytes, loadSafetensors, openSafetensors, stack, Tensor, where } from "axten";
 import { describe, expect, test } from "vitest";
 import { assertMatches } from "../support/compare.js";
 import { DEVICES } from "../support/devices.js";
 
+const FUNCTIONS = { attention, concat, stack, where };
 const FILE = new URL("../fixtures/ops.safetensors", import.meta.url);
-const cases = JSON.parse((await ax.openSafetensors(FILE)).metadata.cases);
-const weights = await ax.loadSafetensors(FILE);
+const cases = JSON.parse((await openSafetensors(FILE)).metadata.cases);
+const weights = await loadSafetensors(FILE);
 
 /** PyTorch's own float64 answer loses digits where terms of about this size cancel. */
 const CANCELLING = /^(sum|mean|cumsum|gelu|matmul|linear|dot|attention|rope|layerNorm|logSoftmax)$/;
@@ -15,14 +16,14 @@ const CANCELLING = /^(sum|mean|cumsum|gelu|matmul|linear|dot|attention|rope|laye
 function revive(value, device) {
   if (Array.isArray(value)) return value.map((item) => revive(item, device));
   if (typeof value !== "object") return value;
-  if (value.as) return ax.fromBytes(value.as, [value.length], weights.get(value.$).toBytes(), { device });
+  if (value.as) return fromBytes(value.as, [value.length], weights.get(value.$).toBytes(), { device });
   if (value.$) return weights.get(value.$).to(device);
   return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, revive(item, device)]));
 }
 
 function call(op, [first, ...rest]) {
-  const result = op in ax ? ax[op](first, ...rest) : first[op](...rest);
-  return result instanceof ax.Tensor ? [result] : Object.values(result);
+  const result = op in FUNCTIONS ? FUNCTIONS[op](first, ...rest) : first[op](...rest);
+  return result instanceof Tensor ? [result] : Object.values(result);
 }
 
 describe.each(DEVICES)("on %s", (device) => {

@@ -1,0 +1,48 @@
+/** A library under test, in a process of its own. */
+
+import { type ChildProcess, execFileSync, spawn } from "node:child_process";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import type { Readable } from "node:stream";
+import type { Request } from "./protocol.js";
+
+/** These pin OpenBLAS to an older processor on some machines, which would flatter us. */
+const { OPENBLAS_CORETYPE: _core, OPENBLAS_L2_SIZE: _cache, ...INHERITED } = process.env;
+
+export class Contender {
+  readonly #child: ChildProcess;
+  readonly #replies: AsyncIterator<string>;
+
+  constructor(
+    readonly name: string,
+    [file, ...args]: readonly string[],
+    threads: number,
+    settings: Record<string, string> = {},
+  ) {
+    const counts = ["AXTEN_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"].map((key) => [key, `${threads}`]);
+    const env = { ...INHERITED, ...Object.fromEntries(counts), ...settings };
+    this.#child = spawn(file, args, { env, stdio: ["pipe", "pipe", "inherit"] });
+    this.#replies = createInterface(this.#child.stdout as Readable)[Symbol.asyncIterator]();
+  }
+
+  async ask<T>(request: Request): Promise<T> {
+    this.#child.stdin?.write(`${JSON.stringify(request)}\n`);
+    const { value, done } = await this.#replies.next();
+    if (done) throw new Error(`${this.name} ended without answering`);
+    return JSON.parse(value);
+  }
+
+  end(): void {
+    this.#child.stdin?.end();
+  }
+}
+
+export function nodeCommand(script: string, ...args: string[]): string[] {
+  return [process.execPath, "--import", "tsx", script, ...args];
+}
+
+/** Installs the environment if need be. */
+export function pythonCommand(environment: string, script: string, ...args: string[]): string[] {
+  const prefix = execFileSync("scripts/conda-env.sh", [environment], { encoding: "utf8" }).trim();
+  return [join(prefix, "bin", "python"), script, ...args];
+}

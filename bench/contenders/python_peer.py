@@ -1,0 +1,90 @@
+"""PyTorch or NumPy as a contender: python_peer.py torch|numpy. bench/protocol.ts gives the protocol."""
+
+import json
+import sys
+import time
+
+import numpy as np
+
+
+def read_inputs(task):
+    return [np.fromfile(path, np.float32).reshape(shape) for path, shape in zip(task["inputs"], task["shapes"])]
+
+
+def timed(run, *inputs):
+    def repeat(count):
+        start = time.perf_counter()
+        for _ in range(count):
+            run(*inputs)
+        return time.perf_counter() - start
+
+    return repeat
+
+
+def prepare_numpy(task):
+    run = {"matmul": np.matmul}.get(task["op"])
+    if run is None:
+        return None
+    inputs = read_inputs(task)
+    return np.__version__, run(*inputs), timed(run, *inputs)
+
+
+def prepare_decode(task):
+    """A bare loop over the model with its cache, which is quicker than `generate`."""
+    from transformers import AutoModelForCausalLM, logging
+
+    logging.disable_progress_bar()
+    model = AutoModelForCausalLM.from_pretrained(task["folder"], dtype=getattr(torch, task["dtype"]))
+
+    def decode():
+        unread, cache, ids, times = torch.tensor(task["ids"]), None, [], []
+        for _ in range(task["tokens"]):
+            output = model(unread, past_key_values=cache, logits_to_keep=1)
+            unread, cache = output.logits.argmax(-1), output.past_key_values
+            ids.append(unread.item())
+            times.append(time.perf_counter())
+        return ids, (times[-1] - times[0]) / (len(times) - 1)
+
+    return decode()[0], lambda count: sum(decode()[1] for _ in range(count))
+
+
+def prepare_torch(task):
+    if task["op"] == "decode":
+        return torch.__version__, *prepare_decode(task)
+    run = {"matmul": torch.matmul}[task["op"]]
+    inputs = [torch.tensor(array) for array in read_inputs(task)]
+    return torch.__version__, run(*inputs).float().numpy(), timed(run, *inputs)
+
+
+def measure(repeat, seconds):
+    """As in serve.ts."""
+    count = 1
+    while True:
+        start = time.perf_counter()
+        counted = repeat(count)
+        elapsed = time.perf_counter() - start
+        if elapsed >= seconds:
+            return counted / count
+        count *= 2
+        if elapsed >= seconds / 4:
+            return repeat(count) / count
+
+
+def serve(prepare):
+    for line in sys.stdin:
+        request = json.loads(line)
+        if "prepare" in request:
+            reply, result, repeat = prepare(request["prepare"]) or (None, [], None)
+            np.asarray(result, np.float32).tofile(request["output"])
+        else:
+            reply = measure(repeat, request["measure"])
+        print(json.dumps(reply), flush=True)
+
+
+if sys.argv[1] == "torch":
+    import torch
+
+    with torch.inference_mode():
+        serve(prepare_torch)
+else:
+    serve(prepare_numpy)

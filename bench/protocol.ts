@@ -1,0 +1,19 @@
+/** What the benchmark and a contender's process say to each other, one line of JSON at a time. */
+
+/** One thing to time. An op's inputs are files of raw float32; a model reads its folder and its token ids. */
+export interface Task {
+  readonly op: string;
+  readonly shapes?: readonly (readonly number[])[];
+  readonly inputs?: readonly string[];
+  readonly folder?: string;
+  readonly ids?: readonly (readonly number[])[];
+  readonly tokens?: number;
+  readonly dtype?: "float32" | "bfloat16";
+}
+
+/**
+ * `prepare` sets a task up, runs it once and writes the result to `output` as raw float32. It answers with the
+ * contender's version, or null if it cannot do the task. `measure` repeats the task for about that many seconds, and
+ * answers with the seconds that one run takes; for `decode`, that one token after the first takes.
+ */
+export type Request = { readonly prepare: Task; readonly output: string } | { readonly measure: number };
