@@ -12,6 +12,10 @@ interface MapRow {
   readonly float?: (a: number, b: number, c: number, d: number, round: (x: number) => number) => number | boolean;
   /** The result for integers and bool, before it wraps. */
   readonly int?: (a: bigint, b: bigint, c: bigint) => bigint | boolean;
+  /** A C++ expression in `a`, `b`, `c` and `d`, which have the compute type `T`. */
+  readonly cuda: string;
+  /** The same for integers, where that differs. `U` is `T` unsigned, in which arithmetic wraps. */
+  readonly cudaInt?: string;
   /** What to use in its place on a dtype that it refuses. */
   readonly remedy?: string;
 }
@@ -53,73 +57,149 @@ function floatPow(a: number, b: number): number {
 const intMin = (a: bigint, b: bigint): bigint => (a < b ? a : b);
 const intMax = (a: bigint, b: bigint): bigint => (a > b ? a : b);
 
-function comparison(test: <T extends number | bigint>(a: T, b: T) => boolean): MapRow {
-  return { accepts: "arithmetic", predicate: true, float: test, int: test };
+function comparison(cuda: string, test: <T extends number | bigint>(a: T, b: T) => boolean): MapRow {
+  return { accepts: "arithmetic", predicate: true, float: test, int: test, cuda };
 }
 
 export const MAP_OPS = opTable<MapRow>()({
   /** A cast where the dtypes differ, and a copy of the bits where they do not. */
-  copy: { accepts: "any", float: same, int: same },
+  copy: { accepts: "any", float: same, int: same, cuda: "a" },
 
-  neg: { accepts: "numeric", float: (x) => -x, int: (x) => -x, remedy: "use not" },
-  abs: { accepts: "numeric", float: Math.abs, int: (x) => (x < 0n ? -x : x) },
-  sign: { accepts: "numeric", float: (x) => +(x > 0) - +(x < 0), int: (x) => BigInt(x > 0n) - BigInt(x < 0n) },
-  floor: { accepts: "numeric", float: Math.floor, int: same },
-  ceil: { accepts: "numeric", float: Math.ceil, int: same },
-  round: { accepts: "numeric", float: roundEven, int: same },
-  relu: { accepts: "numeric", float: (x) => Math.max(x, 0), int: (x) => intMax(x, 0n) },
-  sqrt: { accepts: "float", float: Math.sqrt },
-  rsqrt: { accepts: "float", float: (x) => 1 / Math.sqrt(x) },
-  reciprocal: { accepts: "float", float: (x) => 1 / x },
-  exp: { accepts: "float", float: Math.exp },
-  expm1: { accepts: "float", float: Math.expm1 },
-  log: { accepts: "float", float: Math.log },
-  log1p: { accepts: "float", float: Math.log1p },
-  sin: { accepts: "float", float: Math.sin },
-  cos: { accepts: "float", float: Math.cos },
-  tanh: { accepts: "float", float: Math.tanh },
-  erf: { accepts: "float", float: erf },
-  sigmoid: { accepts: "float", float: sigmoid },
-  silu: { accepts: "float", float: (x) => x * sigmoid(x) },
-  softplus: { accepts: "float", float: (x) => Math.max(x, 0) + Math.log1p(Math.exp(-Math.abs(x))) },
-  gelu: { accepts: "float", float: (x) => (x * erfc(-x / Math.SQRT2)) / 2 },
-  geluTanh: { accepts: "float", float: (x) => x * sigmoid(Math.sqrt(8 / Math.PI) * (x + 0.044715 * x * x * x)) },
-  isNaN: { accepts: "arithmetic", predicate: true, float: Number.isNaN, int: () => false },
-  isFinite: { accepts: "arithmetic", predicate: true, float: Number.isFinite, int: () => true },
-  not: { accepts: "integral", int: (x) => ~x },
+  neg: { accepts: "numeric", float: (x) => -x, int: (x) => -x, remedy: "use not", cuda: "-a", cudaInt: "T(-U(a))" },
+  abs: {
+    accepts: "numeric",
+    float: Math.abs,
+    int: (x) => (x < 0n ? -x : x),
+    cuda: "fabs(a)",
+    cudaInt: "a < T(0) ? T(-U(a)) : a",
+  },
+  sign: {
+    accepts: "numeric",
+    float: (x) => +(x > 0) - +(x < 0),
+    int: (x) => BigInt(x > 0n) - BigInt(x < 0n),
+    cuda: "T((a > T(0)) - (a < T(0)))",
+  },
+  floor: { accepts: "numeric", float: Math.floor, int: same, cuda: "floor(a)", cudaInt: "a" },
+  ceil: { accepts: "numeric", float: Math.ceil, int: same, cuda: "ceil(a)", cudaInt: "a" },
+  round: { accepts: "numeric", float: roundEven, int: same, cuda: "rint(a)", cudaInt: "a" },
+  relu: { accepts: "numeric", float: (x) => Math.max(x, 0), int: (x) => intMax(x, 0n), cuda: "a < T(0) ? T(0) : a" },
+  sqrt: { accepts: "float", float: Math.sqrt, cuda: "sqrt(a)" },
+  rsqrt: { accepts: "float", float: (x) => 1 / Math.sqrt(x), cuda: "1 / sqrt(a)" },
+  reciprocal: { accepts: "float", float: (x) => 1 / x, cuda: "1 / a" },
+  exp: { accepts: "float", float: Math.exp, cuda: "exp(a)" },
+  expm1: { accepts: "float", float: Math.expm1, cuda: "expm1(a)" },
+  log: { accepts: "float", float: Math.log, cuda: "log(a)" },
+  log1p: { accepts: "float", float: Math.log1p, cuda: "log1p(a)" },
+  sin: { accepts: "float", float: Math.sin, cuda: "sin(a)" },
+  cos: { accepts: "float", float: Math.cos, cuda: "cos(a)" },
+  tanh: { accepts: "float", float: Math.tanh, cuda: "tanh(a)" },
+  erf: { accepts: "float", float: erf, cuda: "erf(a)" },
+  sigmoid: { accepts: "float", float: sigmoid, cuda: "sigmoid(a)" },
+  silu: { accepts: "float", float: (x) => x * sigmoid(x), cuda: "a * sigmoid(a)" },
+  softplus: {
+    accepts: "float",
+    float: (x) => Math.max(x, 0) + Math.log1p(Math.exp(-Math.abs(x))),
+    cuda: "maximum(a, T(0)) + log1p(exp(-fabs(a)))",
+  },
+  gelu: {
+    accepts: "float",
+    float: (x) => (x * erfc(-x / Math.SQRT2)) / 2,
+    cuda: "a * erfc(a * T(-0.7071067811865476)) / 2",
+  },
+  geluTanh: {
+    accepts: "float",
+    float: (x) => x * sigmoid(Math.sqrt(8 / Math.PI) * (x + 0.044715 * x * x * x)),
+    cuda: "a * sigmoid(T(1.5957691216057308) * (a + T(0.044715) * a * a * a))",
+  },
+  isNaN: {
+    accepts: "arithmetic",
+    predicate: true,
+    float: Number.isNaN,
+    int: () => false,
+    cuda: "a != a",
+    cudaInt: "false",
+  },
+  isFinite: {
+    accepts: "arithmetic",
+    predicate: true,
+    float: Number.isFinite,
+    int: () => true,
+    cuda: "a - a == 0",
+    cudaInt: "true",
+  },
+  not: { accepts: "integral", int: (x) => ~x, cuda: "~a" },
 
-  add: { accepts: "arithmetic", float: (a, b) => a + b, int: (a, b) => a + b },
-  sub: { accepts: "numeric", float: (a, b) => a - b, int: (a, b) => a - b, remedy: "use xor" },
-  mul: { accepts: "arithmetic", float: (a, b) => a * b, int: (a, b) => a * b },
-  div: { accepts: "float", float: (a, b) => a / b, remedy: "use floorDiv or truncDiv" },
-  pow: { accepts: "numeric", float: floatPow, int: intPow },
-  minimum: { accepts: "arithmetic", float: (a, b) => Math.min(a, b), int: intMin },
-  maximum: { accepts: "arithmetic", float: (a, b) => Math.max(a, b), int: intMax },
-  floorDiv: { accepts: "numeric", float: floatFloorDiv, int: (a, b) => (b === 0n ? 0n : (a - intRemainder(a, b)) / b) },
+  add: {
+    accepts: "arithmetic",
+    float: (a, b) => a + b,
+    int: (a, b) => a + b,
+    cuda: "a + b",
+    cudaInt: "T(U(a) + U(b))",
+  },
+  sub: {
+    accepts: "numeric",
+    float: (a, b) => a - b,
+    int: (a, b) => a - b,
+    remedy: "use xor",
+    cuda: "a - b",
+    cudaInt: "T(U(a) - U(b))",
+  },
+  mul: {
+    accepts: "arithmetic",
+    float: (a, b) => a * b,
+    int: (a, b) => a * b,
+    cuda: "a * b",
+    cudaInt: "T(U(a) * U(b))",
+  },
+  div: { accepts: "float", float: (a, b) => a / b, remedy: "use floorDiv or truncDiv", cuda: "a / b" },
+  pow: { accepts: "numeric", float: floatPow, int: intPow, cuda: "pow(a, b)", cudaInt: "intPow(a, b)" },
+  minimum: { accepts: "arithmetic", float: (a, b) => Math.min(a, b), int: intMin, cuda: "minimum(a, b)" },
+  maximum: { accepts: "arithmetic", float: (a, b) => Math.max(a, b), int: intMax, cuda: "maximum(a, b)" },
+  floorDiv: {
+    accepts: "numeric",
+    float: floatFloorDiv,
+    int: (a, b) => (b === 0n ? 0n : (a - intRemainder(a, b)) / b),
+    cuda: "floatFloorDiv(a, b)",
+    cudaInt: "intFloorDiv(a, b)",
+  },
   truncDiv: {
     accepts: "numeric",
     float: (a, b, _c, _d, round) => Math.trunc(round(a / b)),
     int: (a, b) => (b === 0n ? 0n : a / b),
+    cuda: "trunc(a / b)",
+    cudaInt: "intTruncDiv(a, b)",
   },
-  remainder: { accepts: "numeric", float: floatRemainder, int: intRemainder },
-  eq: comparison((a, b) => a === b),
-  ne: comparison((a, b) => a !== b),
-  lt: comparison((a, b) => a < b),
-  le: comparison((a, b) => a <= b),
-  gt: comparison((a, b) => a > b),
-  ge: comparison((a, b) => a >= b),
-  and: { accepts: "integral", int: (a, b) => a & b },
-  or: { accepts: "integral", int: (a, b) => a | b },
-  xor: { accepts: "integral", int: (a, b) => a ^ b },
+  remainder: {
+    accepts: "numeric",
+    float: floatRemainder,
+    int: intRemainder,
+    cuda: "floatRemainder(a, b)",
+    cudaInt: "intRemainder(a, b)",
+  },
+  eq: comparison("a == b", (a, b) => a === b),
+  ne: comparison("a != b", (a, b) => a !== b),
+  lt: comparison("a < b", (a, b) => a < b),
+  le: comparison("a <= b", (a, b) => a <= b),
+  gt: comparison("a > b", (a, b) => a > b),
+  ge: comparison("a >= b", (a, b) => a >= b),
+  and: { accepts: "integral", int: (a, b) => a & b, cuda: "a & b" },
+  or: { accepts: "integral", int: (a, b) => a | b, cuda: "a | b" },
+  xor: { accepts: "integral", int: (a, b) => a ^ b, cuda: "a ^ b" },
 
   clamp: {
     accepts: "numeric",
     float: (x, low, high) => Math.min(Math.max(x, low), high),
     int: (x, low, high) => intMin(intMax(x, low), high),
+    cuda: "minimum(maximum(a, b), c)",
   },
   /** The condition comes last, because the first input sets the compute type. */
-  where: { accepts: "arithmetic", float: (a, b, c) => (c ? a : b), int: (a, b, c) => (c ? a : b) },
+  where: {
+    accepts: "arithmetic",
+    float: (a, b, c) => (c ? a : b),
+    int: (a, b, c) => (c ? a : b),
+    cuda: "c != 0 ? a : b",
+  },
   /** The two halves of a rotation. */
-  productSum: { accepts: "float", float: (a, b, c, d) => a * b + c * d },
-  productDifference: { accepts: "float", float: (a, b, c, d) => a * b - c * d },
+  productSum: { accepts: "float", float: (a, b, c, d) => a * b + c * d, cuda: "a * b + c * d" },
+  productDifference: { accepts: "float", float: (a, b, c, d) => a * b - c * d, cuda: "a * b - c * d" },
 });
