@@ -22,7 +22,9 @@
       "sources": [
         "native/addon.cc",
         "native/command.cc",
+        "native/dispatch.cc",
         "native/isa.cc",
+        "native/queue.cc",
         "native/scratch.cc",
         "native/system.cc",
         "native/threads.cc",

@@ -1,11 +1,10 @@
 // The Node-API surface. src/providers/cpu/addon.ts declares it.
 #include <napi.h>
 
-#include <cstring>
-#include <new>
-
+#include "command.h"
+#include "dispatch.h"
 #include "isa.h"
-#include "kernels/kernels.h"
+#include "queue.h"
 #include "system.h"
 #include "threads.h"
 #include "watcher.h"
@@ -13,29 +12,16 @@
 namespace axten {
 namespace {
 
-// What `run` returns. For kBadIndex, the index is left in the block's first slot, as an int64.
-enum Status { kDone, kBadIndex, kOutOfMemory };
-
-// In the order of `Family`.
-constexpr void (*kKernels[])(const Command&) = {runMap,    runReduce, runRows,      runSort,
-                                                runMatmul, runIndex,  runAttention, runGenerate};
-
-// A plain Node-API callback, for it is on the path of every op.
+// A plain Node-API callback, for it is on the path of every op. It returns nothing unless the command failed.
 napi_value run(napi_env env, napi_callback_info info) {
   void* block;
   napi_get_cb_info(env, info, nullptr, nullptr, nullptr, &block);
+  const Outcome outcome = execute(static_cast<double*>(block));
+  if (outcome.status == Status::done) return nullptr;
   try {
-    Command command;
-    decodeCommand(static_cast<double*>(block), command);
-    kKernels[int(command.family)](command);
-    return nullptr;
-  } catch (const BadIndex& error) {
-    std::memcpy(block, &error.index, sizeof error.index);
-    return Napi::Number::New(env, kBadIndex);
-  } catch (const std::bad_alloc&) {
-    return Napi::Number::New(env, kOutOfMemory);
-  } catch (const BadCommand& error) {
-    napi_throw_error(env, nullptr, error.reason);
+    return describe(env, outcome);
+  } catch (const Napi::Error&) {
+    // The worker thread is being terminated, so there is nobody to tell.
     return nullptr;
   }
 }
@@ -109,6 +95,7 @@ Napi::Object init(Napi::Env env, Napi::Object exports) {
       env, [](const Napi::CallbackInfo& info) { return Napi::Number::New(info.Env(), threadCount()); });
   exports["setThreads"] =
       Napi::Function::New(env, [](const Napi::CallbackInfo& info) { setThreadCount(info[0].As<Napi::Number>()); });
+  exports["Queue"] = Queue::define(env);
   exports["Watcher"] = Watcher::define(env);
   return exports;
 }

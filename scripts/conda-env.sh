@@ -5,7 +5,8 @@ set -euo pipefail
 case "${1:-}" in
   torch) packages=(python=3.12 pytorch-cpu transformers safetensors ml_dtypes numpy) ;;
   openblas) packages=(python=3.12 numpy "libblas=*=*openblas") ;;
-  *) echo "usage: $0 torch|openblas" >&2; exit 2 ;;
+  cuda) packages=(cuda-version=13.0 cuda-nvrtc cuda-nvrtc-dev cuda-cudart-dev cuda-crt-dev_linux-64 cuda-driver-dev libcublas-dev) ;;
+  *) echo "usage: $0 <an environment named above>" >&2; exit 2 ;;
 esac
 
 prefix="${XDG_CACHE_HOME:-$HOME/.cache}/axten/envs/$1"

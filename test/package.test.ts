@@ -93,7 +93,7 @@ test("the addon refuses a plan that leaves its buffer", () => {
       ...operand,
       ...operand,
     ]);
-    run();
+    return run()?.reason;
   };
   for (const plan of [
     [5, 0, 1],
@@ -101,8 +101,8 @@ test("the addon refuses a plan that leaves its buffer", () => {
     [2, 0, -1],
     [2, 0, 2 ** 52],
   ])
-    expect(() => negate(...plan)).toThrow(/outside its buffer/);
-  expect(() => negate(NaN, 0, 1)).toThrow(/out of range/);
+    expect(negate(...plan)).toMatch(/outside its buffer/);
+  expect(negate(NaN, 0, 1)).toMatch(/out of range/);
   negate(4, 0, 1);
   expect([...data]).toEqual([-1, -2, -3, -4]);
 });

@@ -91,3 +91,15 @@ export function checkOptions<T extends object>(
   }
   return options;
 }
+
+/** Calls a function whose work must all be done by the time that it returns. */
+export function callSynchronous<T>(op: string, fn: () => T): T {
+  if (typeof fn !== "function") throw new TensorError("DTYPE", `${op}: expected a function, not ${show(fn)}`);
+  if (!fn.constructor?.name.startsWith("Async")) {
+    const result = fn();
+    if (!(result instanceof Promise)) return result;
+    // The rest of it may well fail, and the caller never gets the promise to handle that.
+    result.catch(() => {});
+  }
+  throw new TensorError("UNSUPPORTED", `${op}: the function must be synchronous; await outside it`);
+}

@@ -51,7 +51,10 @@ export function messageOf(thrown: unknown): string {
   return thrown instanceof Error ? thrown.message : show(thrown);
 }
 
-/** The error for an index that a kernel found outside its axis. */
+/** The error for an index that a kernel found outside its axis. That is also how `sample` finds a bad row. */
 export function indexError(op: string, index: number | bigint, size: number): TensorError {
+  if (op === "sample") {
+    return new TensorError("RANGE", "sample: a row of logits holds NaN or +Infinity, or nothing but -Infinity");
+  }
   return new TensorError("RANGE", `${op}: index ${index} is out of range for an axis of size ${size}`);
 }

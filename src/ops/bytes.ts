@@ -32,11 +32,17 @@ export function readBytes(from: View, into: ArrayBufferView, skip = 0): void {
 
 /** Copies the whole extent of `from` to the start of `to`, whatever devices they are on. */
 export function moveBytes(to: View, from: View): void {
+  const { byteExtent } = from;
+  if (byteExtent === 0) return;
+  if (
+    to.device.memory.copyFromPeer?.(to.storage.handle, to.byteOffset, from.storage.handle, from.byteOffset, byteExtent)
+  )
+    return;
   const source = from.storage.hostMemory;
   const target = to.storage.hostMemory;
-  inPieces(from.byteExtent, source || target ? MAX_SPAN : RELAY_BYTES, (done, length) => {
+  inPieces(byteExtent, source || target ? MAX_SPAN : RELAY_BYTES, (done, length) => {
     const bytes =
-      source?.bytes(from.byteOffset + done, length) ??
+      source?.bytes(from.byteOffset + done, length, false) ??
       target?.bytes(to.byteOffset + done, length) ??
       new Uint8Array(length);
     if (source === undefined) readBytes(from, bytes, done);

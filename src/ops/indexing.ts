@@ -5,12 +5,10 @@ import { TYPES } from "../core/dtype.js";
 import { TensorError } from "../core/errors.js";
 import { type Shape, type Strides, withEntry } from "../core/shape.js";
 import { nestLoops } from "../plan/loop.js";
-import type { Kernels } from "../runtime/provider.js";
+import type { IndexOp } from "../runtime/provider.js";
 import { requireAlike, requireSameDevice } from "./checks.js";
 import { cast, clone } from "./copy.js";
 import { allocate, refusePacked, tidy, type View } from "./view.js";
-
-type IndexOp = Parameters<Kernels["index"]>[0];
 
 /** Checks what the three ops share, and gives the indices in a type that the kernels read. */
 function usableIndices(op: IndexOp, x: View, axis: number, indices: View): View {
@@ -37,8 +35,7 @@ function run(op: IndexOp, operands: readonly View[], shape: Shape, strides: Stri
 }
 
 /** The axes of `indices` take the place of `axis`. */
-export function indexSelect(x: View, axis: unknown, given: View): View {
-  const op = "indexSelect";
+export function indexSelect(x: View, axis: unknown, given: View, op: IndexOp = "indexSelect"): View {
   const along = checkAxis(op, axis, x.shape.length);
   return tidy(() => {
     const indices = usableIndices(op, x, along, given);
@@ -59,8 +56,7 @@ function requireWithin(op: IndexOp, indices: View, x: View, except?: number): vo
   throw new TensorError("SHAPE", `${op}: indices ${indices} need the rank of ${x}, and may not be longer on ${which}`);
 }
 
-export function gather(x: View, axis: unknown, given: View): View {
-  const op = "gather";
+export function gather(x: View, axis: unknown, given: View, op: IndexOp = "gather"): View {
   const along = checkAxis(op, axis, x.shape.length);
   requireWithin(op, given, x, along);
   return tidy(() => {

@@ -2,8 +2,6 @@
 
 import type { View } from "./view.js";
 
-const isShared = (buffer: ArrayBufferLike): boolean => buffer[Symbol.toStringTag] === "SharedArrayBuffer";
-
 /** The bytes from the start of `a` to that of `b`: undefined if their memory is separate, NaN if that is unknown. */
 export function distance(a: View, b: View): number | undefined {
   if (a.storage === b.storage) return b.byteOffset - a.byteOffset;
@@ -12,7 +10,7 @@ export function distance(a: View, b: View): number | undefined {
   if (!first?.isLent || !second?.isLent) return undefined;
   if (first.buffer === second.buffer) return second.byteOffset + b.byteOffset - first.byteOffset - a.byteOffset;
   // Two SharedArrayBuffer objects can stand for one block.
-  return isShared(first.buffer) && isShared(second.buffer) ? NaN : undefined;
+  return first.isShared && second.isShared ? NaN : undefined;
 }
 
 /** False only if the two views certainly have no byte in common. */

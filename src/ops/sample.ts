@@ -54,13 +54,8 @@ function draw(weights: View, rng: Rng | undefined): View {
 
 /** Looks positions up, which is also how a device reports a row with no distribution without being waited for. */
 function tokensAt(positions: View, candidates: View | undefined, count: number): View {
-  try {
-    if (candidates !== undefined) return select(gather(candidates, -1, positions), -1, 0);
-    return indexSelect(arange(positions.device, TYPES.int64, 0, count), 0, select(positions, -1, 0));
-  } catch (error) {
-    if (!(error instanceof TensorError && error.code === "RANGE")) throw error;
-    throw new TensorError("RANGE", `${OP}: a row of logits holds NaN or +Infinity, or nothing but -Infinity`);
-  }
+  if (candidates !== undefined) return select(gather(candidates, -1, positions, OP), -1, 0);
+  return indexSelect(arange(positions.device, TYPES.int64, 0, count), 0, select(positions, -1, 0), OP);
 }
 
 export function sample(logits: View, { temperature = 1, topK, topP = 1, rng }: SampleOptions): View {

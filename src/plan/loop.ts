@@ -65,3 +65,13 @@ export function followMemory(plan: LoopPlan, operand: number): LoopPlan {
       );
   return collapseAxes(sorted.shape, sorted.strides);
 }
+
+/** The least and the greatest offset that an operand reaches. */
+export function reachOf({ shape, strides }: LoopPlan, operand: number): [least: number, greatest: number] {
+  const reach: [number, number] = [0, 0];
+  for (let loop = 0; loop < shape.length; loop++) {
+    const span = (shape[loop] - 1) * strides[operand][loop];
+    reach[span < 0 ? 0 : 1] += span;
+  }
+  return reach;
+}

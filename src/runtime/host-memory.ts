@@ -6,10 +6,17 @@ import type { Provider } from "./provider.js";
 /** The most bytes that one Uint8Array is made to span. Node 20 cannot make one past 4 GiB, nor read 2 GiB at once. */
 export const MAX_SPAN = 2 ** 30;
 
+/** Work on a range of memory that a background thread may not have finished. */
+export interface Fence {
+  /** Blocks until the range may be read, or also written. */
+  settle(writing: boolean): void;
+}
+
 /** A range of an ArrayBuffer. */
 export class HostMemory {
   /** The address of the range's first byte, once a native provider has asked for it. */
   address = 0;
+  fence: Fence | undefined;
   /** The buffer's length when a caller first had it, or -1 while it is ours alone. */
   private lentLength = -1;
 
@@ -30,8 +37,13 @@ export class HostMemory {
     return this.lentLength >= 0;
   }
 
+  get isShared(): boolean {
+    return this.buffer[Symbol.toStringTag] === "SharedArrayBuffer";
+  }
+
   /** Readies the buffer for a caller, by wiping what earlier tensors left past the `used` bytes. */
   lend(used: number): void {
+    this.fence?.settle(true);
     if (this.isLent) return;
     new Uint8Array(this.buffer, this.byteOffset + used).fill(0);
     this.lentLength = this.buffer.byteLength;
@@ -48,8 +60,9 @@ export class HostMemory {
     }
   }
 
-  /** Part of the range, not copied. */
-  bytes(byteOffset: number, byteLength: number): Uint8Array {
+  /** Part of the range, not copied, for use at once. */
+  bytes(byteOffset: number, byteLength: number, writing = true): Uint8Array {
+    this.fence?.settle(writing);
     this.checkIntact();
     return new Uint8Array(this.buffer, this.byteOffset + byteOffset, byteLength);
   }
@@ -61,5 +74,5 @@ export const hostMemoryProvider: Provider<HostMemory> = {
   allocate: (byteLength) => new HostMemory(new ArrayBuffer(byteLength), 0, byteLength),
   free: () => {},
   write: (memory, byteOffset, bytes) => memory.bytes(byteOffset, bytes.length).set(bytes),
-  read: (memory, byteOffset, into) => into.set(memory.bytes(byteOffset, into.length)),
+  read: (memory, byteOffset, into) => into.set(memory.bytes(byteOffset, into.length, false)),
 };

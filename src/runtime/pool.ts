@@ -78,7 +78,7 @@ export class Pool {
   /** A block of at least `byteLength` bytes, with any contents. */
   acquire(op: string, byteLength: number): Storage {
     const sizeClass = sizeClassOf(byteLength);
-    let storage = byteLength <= CACHE_LIMIT ? this.shelves[sizeClass].blocks.pop() : undefined;
+    let storage = byteLength <= CACHE_LIMIT ? this.takeIdle(this.shelves[sizeClass].blocks) : undefined;
     if (storage === undefined) storage = this.allocate(op, byteLength, sizeClass);
     else this.cachedBytes -= (storage.lease as Lease).capacity;
     const lease = storage.lease as Lease;
@@ -117,6 +117,17 @@ export class Pool {
   empty(): void {
     this.watcher.sweep();
     this.trim(0);
+    this.device.memory.trim?.();
+  }
+
+  /** A block that another queue is still using is passed over, or this user would wait for that queue. */
+  private takeIdle(blocks: Storage[]): Storage | undefined {
+    const { queueing } = this.device.memory;
+    for (let index = blocks.length - 1; index >= 0; index--) {
+      if (queueing?.isBusy(blocks[index].handle)) continue;
+      return index === blocks.length - 1 ? blocks.pop() : blocks.splice(index, 1)[0];
+    }
+    return undefined;
   }
 
   /** Frees cached blocks, those of the size longest unused first, until at most `limit` bytes remain. */

@@ -38,6 +38,10 @@ export interface Immediate {
 
 export type Input = Operand | Immediate;
 
+/** All but `scatter` are gathers. */
+export const INDEX_OPS = ["gather", "indexSelect", "sample", "scatter"] as const;
+export type IndexOp = (typeof INDEX_OPS)[number];
+
 /** Values that depend only on their position. */
 export type Sequence =
   | { readonly kind: "arange"; readonly start: Value; readonly step: Value }
@@ -64,11 +68,42 @@ export interface Kernels {
    * in the last loop, which moves the source for a gather and the output for a scatter. The last write wins. A bad index
    * throws `RANGE` in the name of `op`, at once or at the next read.
    */
-  index(op: "gather" | "indexSelect" | "scatter", plan: LoopPlan, operands: readonly Operand[]): void;
+  index(op: IndexOp, plan: LoopPlan, operands: readonly Operand[]): void;
   /** Loops `batch..., queries, keys, size, valueSize`; operands `out, q, k, v, mask?`. A mask is bool or is added. */
   attention(plan: LoopPlan, operands: readonly Operand[], scale: number, causal: boolean): void;
   /** Fills `count` contiguous elements. */
   generate(sequence: Sequence, out: Operand, count: number): void;
+}
+
+/** A point in a queue's work. */
+export interface Marker {
+  /** Whether the work before it is done. */
+  isReached(): boolean;
+  /** Blocks until both are reached. */
+  millisecondsTo(later: Marker): number;
+}
+
+/** Work that runs in order, while JavaScript goes on. The provider itself orders the uses of a block across queues. */
+export interface Queue {
+  /** Runs `issue`, whose ops on this device go to this queue. */
+  within<T>(issue: () => T): T;
+  mark(): Marker;
+  /** Makes later work wait for a marker of the same kind of device. */
+  follow(marker: Marker): void;
+  /** Throws, once, what went wrong before a marker that has been reached. */
+  reportFailure(marker: Marker): void;
+}
+
+/** What a device that works in the background adds. */
+export interface Queueing<Handle = unknown> {
+  createQueue(): Queue;
+  /** The queue for transfers that name no stream. */
+  usualQueue(): Queue;
+  /** Whether using a block now would have to wait for work on another queue. */
+  isBusy(handle: Handle): boolean;
+  /** As `write` and `read`, on one of its queues, without blocking. `bytes` and `into` are left alone until the end. */
+  writeLater?(queue: Queue, handle: Handle, byteOffset: number, bytes: Uint8Array): Promise<void>;
+  readLater?(queue: Queue, handle: Handle, byteOffset: number, into: Uint8Array): Promise<void>;
 }
 
 /** All that a built-in device provides. */
@@ -79,4 +114,10 @@ export interface Provider<Handle = unknown> extends MemoryProvider<Handle> {
   readonly isHost?: boolean;
   /** The address of a block, where it has one. */
   pointer?(handle: Handle): bigint;
+  /** Absent on a device whose work is done when each call returns. */
+  readonly queueing?: Queueing<Handle>;
+  /** Copies from a block of another device, if it can do that without the host, and says whether it did. */
+  copyFromPeer?(handle: Handle, byteOffset: number, source: unknown, sourceOffset: number, byteLength: number): boolean;
+  /** Gives back memory that the device itself caches beneath the pool. */
+  trim?(): void;
 }

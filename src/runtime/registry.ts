@@ -11,6 +11,8 @@ export interface DeviceKind {
   open(index: number): Provider;
   /** There is one such device, and its name has no index. */
   readonly single?: boolean;
+  /** How many there are, if that is known. It never throws. */
+  count?(): number;
 }
 
 const kinds = new Map<string, DeviceKind>();
@@ -85,6 +87,16 @@ export function registerProvider<Handle>(name: string, open: (index: number) => 
     throw new TensorError("DEVICE", `registerProvider: expected a function (index) => provider, not ${show(open)}`);
   }
   addDeviceKind(name, { open: (index) => openRegistered(`${name}:${index}`, () => open(index)) });
+}
+
+/**
+ * The devices that can be used: `cpu`, each GPU, and index 0 of each kind that takes any index, such as `js:0`. It never
+ * throws.
+ */
+export function devices(): string[] {
+  return [...kinds].flatMap(([name, { single, count }]) =>
+    single ? [name] : Array.from({ length: count?.() ?? 1 }, (_, index) => `${name}:${index}`),
+  );
 }
 
 /** How much of a device's memory is in tensors and in the pool. The device is `cpu` by default. */

@@ -1,6 +1,6 @@
 /** Scopes, which dispose the tensors made inside them. */
 
-import { show, TensorError } from "../core/errors.js";
+import { callSynchronous } from "../core/arguments.js";
 
 /** What a scope can dispose. */
 export interface Scoped {
@@ -40,26 +40,17 @@ function reachableFrom(root: unknown): Set<unknown> {
   return found;
 }
 
-const ASYNC_REFUSAL = "scope: the function must be synchronous; await outside the scope";
-
 /**
  * Runs `fn` and disposes the tensors made inside it, except those marked with `keep()` and those that it returns, alone
  * or inside arrays, maps, sets and objects. A scope holds its tensors until it ends, so it belongs inside a loop.
  */
 export function scope<T>(fn: () => T): T {
-  if (typeof fn !== "function") throw new TensorError("DTYPE", `scope: expected a function, not ${show(fn)}`);
-  if (fn.constructor?.name.startsWith("Async")) throw new TensorError("UNSUPPORTED", ASYNC_REFUSAL);
   const outer = current;
   const made: Scoped[] = [];
   let survivors: Set<unknown> | undefined;
   current = made;
   try {
-    const result = fn();
-    if (result instanceof Promise) {
-      // Its tensors are about to go, so it may well fail, and the caller never gets it to handle that.
-      result.catch(() => {});
-      throw new TensorError("UNSUPPORTED", ASYNC_REFUSAL);
-    }
+    const result = callSynchronous("scope", fn);
     survivors = reachableFrom(result);
     return result;
   } finally {

@@ -1,5 +1,7 @@
 /** The methods of `Tensor` that read, borrow, write and convert its data. */
 
+import { checkOptions } from "../core/arguments.js";
+import { assembleDesc } from "../core/desc.js";
 import { type DType, elementType, TYPES, type ValueArrays } from "../core/dtype.js";
 import { TensorError } from "../core/errors.js";
 import type { Shape } from "../core/shape.js";
@@ -7,7 +9,9 @@ import { borrow, dataPointer } from "../ops/borrow.js";
 import type { Scalar } from "../ops/constant.js";
 import { cast, clone, contiguous, copyFrom, fill, moveTo } from "../ops/copy.js";
 import { readStoredBytes, readValues } from "../ops/read.js";
+import { moveLater, readValuesLater } from "../ops/transfer.js";
 import { resolveDevice } from "../runtime/registry.js";
+import { laneOf, type Stream } from "../runtime/stream.js";
 import { TensorHandle, viewOf } from "./handle.js";
 import type { Tensor } from "./tensor.js";
 import type { Known, Nested, ScalarOf } from "./types.js";
@@ -50,6 +54,11 @@ export abstract class TensorDataMethods<D extends DType> extends TensorHandle<D>
   /** A row-major copy. A dtype that JavaScript lacks gives its values in a `Float32Array`, `Int8Array` or `Uint8Array`. */
   toTypedArray(): ValueArrays[Known<D>] {
     return readValues("toTypedArray", viewOf("toTypedArray", this)) as ValueArrays[Known<D>];
+  }
+
+  /** As `toTypedArray`, without blocking while queued work finishes. It gives the values as they are at the call. */
+  async read(): Promise<ValueArrays[Known<D>]> {
+    return (await readValuesLater("read", viewOf("read", this))) as ValueArrays[Known<D>];
   }
 
   /** A row-major copy, cast to float32. */
@@ -125,6 +134,23 @@ export abstract class TensorDataMethods<D extends DType> extends TensorHandle<D>
   /** The values on `device`, copied only if they are elsewhere. */
   to(device: string): Tensor<D> {
     return this.converted(moveTo("to", viewOf("to", this), resolveDevice("to", device ?? null)));
+  }
+
+  /**
+   * As `to`, without blocking. It takes the values as they are at the call, and resolves when they have arrived. A stream,
+   * on either of the two devices, puts the transfer in order with that stream's work.
+   */
+  async toAsync(device: string, options?: { stream?: Stream }): Promise<Tensor<D>> {
+    const op = "toAsync";
+    const { stream } = checkOptions(op, options, ["stream"]);
+    const x = viewOf(op, this);
+    const target = resolveDevice(op, device ?? null);
+    const lane = stream === undefined ? undefined : laneOf(op, stream);
+    const layout = this.desc.layout;
+    const moved = await moveLater(op, x, target, lane);
+    const result = this.derive(moved, assembleDesc(moved.type.name, moved.shape, moved.strides, layout));
+    moved.storage.release();
+    return result;
   }
 
   /** The values on the cpu. */

@@ -11,8 +11,23 @@ export interface NativeKernels {
   readonly names: Record<"dtypes" | "families" | "mapOps" | "reduceOps" | "rowOps" | "sequences", readonly string[]>;
   /** Where a command is written. native/command.h gives the layout. */
   readonly block: ArrayBuffer;
-  /** Runs the command in the block. Gives undefined, or a `Status` of native/addon.cc. */
-  readonly run: () => number | undefined;
+  /** Runs the command in the block. Gives nothing unless it failed. */
+  readonly run: () => Outcome | undefined;
+}
+
+/** How a command went. */
+export interface Outcome {
+  readonly status: "done" | "badIndex" | "outOfMemory" | "badCommand";
+  readonly index: bigint;
+  readonly reason: string;
+}
+
+/** See native/queue.h. */
+export interface NativeQueue {
+  push(slots: Float64Array): void;
+  completed(): number;
+  wait(ticket: number): void;
+  takeReports(): (Outcome & { readonly ticket: number; readonly milliseconds: number })[];
 }
 
 /** See native/watcher.h. */
@@ -26,6 +41,7 @@ export interface Addon {
   /** The instruction sets that this machine runs, the best last. */
   readonly isas: readonly string[];
   readonly maxThreads: number;
+  readonly Queue: new () => NativeQueue;
   readonly Watcher: new () => NativeWatcher;
   /** The first call in the process chooses the instruction set. */
   open(isa: string): NativeKernels;

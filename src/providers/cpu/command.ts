@@ -1,15 +1,14 @@
-/** Writes a kernel call into the block that the addon reads, and runs it: one native call an op, with no arguments. */
+/** Writes a kernel call into the block that the addon reads, and runs it with one native call an op, with no arguments. */
 
 import { ELEMENT_TYPES, type ElementType } from "../../core/dtype.js";
 import { type Elements, elementsOf } from "../../core/elements.js";
-import { indexError, messageOf, TensorError } from "../../core/errors.js";
+import { indexError, TensorError } from "../../core/errors.js";
 import type { LoopPlan } from "../../plan/loop.js";
 import type { HostMemory } from "../../runtime/host-memory.js";
 import type { Input } from "../../runtime/provider.js";
-import type { Addon, NativeKernels } from "./addon.js";
+import type { Addon, NativeKernels, Outcome } from "./addon.js";
 import { addressOf } from "./memory.js";
 
-const BAD_INDEX = 1;
 const SLOT_BITS = 64;
 
 /** The addon's number for each of `names`. */
@@ -20,7 +19,7 @@ export function numbering(known: readonly string[], names: readonly string[]): n
   });
 }
 
-export class CommandRunner {
+export class CommandBlock {
   private readonly slots: Float64Array;
   private readonly typeCodes: readonly number[];
   /** The block as each dtype, for writing immediates. */
@@ -41,8 +40,8 @@ export class CommandRunner {
     this.typedSlots = ELEMENT_TYPES.map((type) => elementsOf(type, block, 0, block.byteLength));
   }
 
-  /** `name` is for messages. */
-  run(name: string, family: number, op: number, parameter: number, plan: LoopPlan, operands: readonly Input[]): void {
+  /** Writes a command into the block, and gives the number of slots that it takes. */
+  encode(family: number, op: number, parameter: number, plan: LoopPlan, operands: readonly Input[]): number {
     this.inUse = operands;
     const { slots } = this;
     const { shape } = plan;
@@ -59,9 +58,20 @@ export class CommandRunner {
       const strides = plan.strides[n];
       for (let loop = 0; loop < shape.length; loop++) slots[next++] = strides[loop];
     }
-    const status = this.call(name);
+    return next;
+  }
+
+  /** Runs the command in the block. `name` is for messages. */
+  execute(name: string, plan: LoopPlan): void {
+    const outcome = this.native.run();
     this.inUse = undefined;
-    if (status !== undefined) throw this.failure(name, status, plan);
+    if (outcome !== undefined) throw failureOf(name, plan, outcome);
+  }
+
+  /** The command in the block, for a caller that will keep its buffers alive. */
+  take(length: number): Float64Array {
+    this.inUse = undefined;
+    return this.slots.subarray(0, length);
   }
 
   private writeOperand(at: number, operand: Input): void {
@@ -79,19 +89,12 @@ export class CommandRunner {
       slots[at + 3] = operand.byteOffset;
     }
   }
+}
 
-  private call(name: string): number | undefined {
-    try {
-      return this.native.run();
-    } catch (cause) {
-      throw new TensorError("UNSUPPORTED", `${name}: the cpu kernels refused the call: ${messageOf(cause)}`, { cause });
-    }
-  }
-
-  private failure(name: string, status: number, { shape }: LoopPlan): TensorError {
-    if (status === BAD_INDEX) return indexError(name, new BigInt64Array(this.native.block)[0], shape[shape.length - 1]);
-    return new TensorError("OUT_OF_MEMORY", `${name}: the cpu kernel could not allocate its working memory`);
-  }
+export function failureOf(name: string, { shape }: LoopPlan, { status, index, reason }: Outcome): TensorError {
+  if (status === "badIndex") return indexError(name, index, shape[shape.length - 1]);
+  if (status === "badCommand") return new TensorError("UNSUPPORTED", `${name}: the cpu kernels refused it: ${reason}`);
+  return new TensorError("OUT_OF_MEMORY", `${name}: the cpu kernel could not allocate its working memory`);
 }
 
 function indexOfSlot(slot: number, type: ElementType): number {

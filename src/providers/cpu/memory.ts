@@ -30,8 +30,12 @@ export function nativeMemory(addon: Addon): Provider<HostMemory> {
       return memory;
     },
     free(memory) {
-      if (memory.byteLength >= LARGE_BYTES) addon.discardPages(rangeOf(memory));
+      // Queued work may still be using a fenced block, so that one is left to the collector.
+      if (memory.byteLength >= LARGE_BYTES && memory.fence === undefined) addon.discardPages(rangeOf(memory));
     },
-    pointer: (memory) => BigInt(addressOf(addon, memory)),
+    pointer(memory) {
+      memory.fence?.settle(true);
+      return BigInt(addressOf(addon, memory));
+    },
   };
 }

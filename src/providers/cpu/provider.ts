@@ -3,13 +3,14 @@
 import { type ElementType, TYPES } from "../../core/dtype.js";
 import type { Value } from "../../core/elements.js";
 import { show, TensorError } from "../../core/errors.js";
-import type { HostMemory } from "../../runtime/host-memory.js";
+import { HostMemory } from "../../runtime/host-memory.js";
 import { MAP_OPS } from "../../runtime/map-ops.js";
 import { REDUCE_OPS, ROW_OPS } from "../../runtime/op-table.js";
-import type { Immediate, Kernels, Provider, Sequence } from "../../runtime/provider.js";
-import type { Addon } from "./addon.js";
-import { CommandRunner, numbering } from "./command.js";
+import type { Immediate, Kernels, Operand, Provider, Sequence } from "../../runtime/provider.js";
+import type { Addon, NativeKernels } from "./addon.js";
+import { numbering } from "./command.js";
 import { nativeMemory } from "./memory.js";
+import { Scheduler } from "./scheduler.js";
 import { sizePoolByDefault } from "./threads.js";
 
 function chosenIsa({ isas }: Addon): string {
@@ -28,10 +29,7 @@ function parametersOf(sequence: Sequence): Immediate[] {
   );
 }
 
-function nativeKernels(addon: Addon): Kernels {
-  const native = addon.open(chosenIsa(addon));
-  const { names } = native;
-  const runner = new CommandRunner(addon, native);
+function nativeKernels({ names }: NativeKernels, runner: Scheduler): Kernels {
   const families = ["map", "reduce", "rows", "sort", "matmul", "index", "attention", "generate"];
   const [map, reduce, rows, sort, matmul, index, attention, generate] = numbering(names.families, families);
   const mapOps = numbering(names.mapOps, Object.keys(MAP_OPS));
@@ -41,7 +39,7 @@ function nativeKernels(addon: Addon): Kernels {
     map: (op, plan, operands) => runner.run(op.name, map, mapOps[op.id], 0, plan, operands),
     reduce: (op, plan, operands, divisor) => runner.run(op.name, reduce, reduceOps[op.id], divisor, plan, operands),
     rows: (op, plan, operands, eps) => runner.run(op.name, rows, rowOps[op.id], eps, plan, operands),
-    sort: (plan, operands, descending) => runner.run("sort", sort, +descending, 0, plan, operands),
+    sort: (plan, operands, descending) => runner.run("sort", sort, +descending, 0, plan, operands, 2),
     matmul: (plan, operands) => runner.run("matmul", matmul, 0, 0, plan, operands),
     index: (op, plan, operands) => runner.run(op, index, +(op === "scatter"), 0, plan, operands),
     attention: (plan, operands, scale, causal) => runner.run("attention", attention, +causal, scale, plan, operands),
@@ -55,5 +53,27 @@ function nativeKernels(addon: Addon): Kernels {
 
 export function openCpu(addon: Addon): Provider<HostMemory> {
   sizePoolByDefault(addon);
-  return { ...nativeMemory(addon), kernels: nativeKernels(addon) };
+  const native = addon.open(chosenIsa(addon));
+  const scheduler = new Scheduler(addon, native);
+  const kernels = nativeKernels(native, scheduler);
+  const memory = nativeMemory(addon);
+  return {
+    ...memory,
+    kernels,
+    queueing: scheduler,
+    write(target, byteOffset, bytes) {
+      if (target.fence === undefined || !scheduler.isQueueing) return memory.write(target, byteOffset, bytes);
+      // Writing now would wait for the work that is queued on the block, so the write is queued behind it.
+      const operand = (handle: HostMemory, offset: number): Operand => ({
+        type: TYPES.uint8,
+        storage: { handle },
+        byteOffset: offset,
+      });
+      const source = new HostMemory(new Uint8Array(bytes).buffer, 0, bytes.length);
+      kernels.map(MAP_OPS.copy, { shape: [bytes.length], strides: [[1], [1]] }, [
+        operand(target, byteOffset),
+        operand(source, 0),
+      ]);
+    },
+  };
 }

@@ -1,0 +1,127 @@
+/** What streams promise on every device. */
+
+import { arange, devices, full, memoryStats, ones, Stream, scope, tensor, zeros } from "axten";
+import { describe, expect, test } from "vitest";
+import { DEVICE, DEVICES } from "../support/devices.js";
+import { expectError, expectRejection } from "../support/expect.js";
+
+describe.each(DEVICES)("on %s", (device) => {
+  /** Enough work that it is still queued when the next line runs. Every element is 3. */
+  const slow = () => {
+    const size = device === "cpu" ? 512 : 16;
+    return full([size, size], 3 / size, { device }).matmul(ones([size, size], { device }));
+  };
+  const extremes = (x) => [x.min().item(), x.max().item()];
+
+  test("run resolves to what its function returns", async () => {
+    const stream = new Stream(device);
+    const { sum, label } = await stream.run(() => ({ sum: tensor([1, 2], { device }).mul(2).sum(), label: "x" }));
+    expect([sum.item(), label, stream.device]).toEqual([6, "x", sum.device]);
+    expect(devices()).toContain(stream.device);
+  });
+
+  test("a queued result can be used at once, from any stream or none", async () => {
+    const [first, second] = [new Stream(device), new Stream(device)];
+    let x = zeros([1], { device });
+    const making = first.run(() => {
+      x = slow();
+    });
+    const doubled = second.run(() => x.mul(2));
+    const read = x.read();
+    const moved = x.toAsync("js:3");
+    expect(extremes(x.add(1))).toEqual([4, 4]);
+    x.fill(0);
+    expect([extremes(await doubled), new Set(await read), (await moved).flatten().select(0, -1).item()]).toEqual([
+      [6, 6],
+      new Set([3]),
+      3,
+    ]);
+    await making;
+  });
+
+  test("disposing while work is queued is safe", async () => {
+    const stream = new Stream(device);
+    const x = tensor([1, 2, 3], { device });
+    const result = stream.run(() =>
+      scope(() => [slow().mean(), x.mul(10)].reduce((a, b) => a.add(b)).add(tensor([0, 0, 100], { device }))),
+    );
+    x.dispose();
+    const overwriters = Array.from({ length: 8 }, () => full([3], -1, { device }));
+    expect([(await result).toArray(), overwriters.map((y) => y.sum().item())]).toEqual([
+      [13, 23, 133],
+      Array(8).fill(-3),
+    ]);
+  });
+
+  test("events order streams and time them", async () => {
+    const [first, second] = [new Stream(device), new Stream(device)];
+    const start = first.record();
+    const work = first.run(slow);
+    const end = first.record();
+    second.wait(end);
+    const after = second.record();
+    await second.synchronize();
+    expect(start.elapsedMs(end)).toBeGreaterThan(0);
+    expect(end.elapsedMs(after)).toBeGreaterThanOrEqual(0);
+    await work;
+  });
+
+  test("a failure rejects the run that caused it, and the stream goes on", async () => {
+    const stream = new Stream(device);
+    const x = ones([3], { device });
+    await expectRejection(
+      stream.run(() => x.indexSelect(0, tensor([7n], { device }))),
+      "RANGE",
+      /index 7/,
+    );
+    await expectRejection(
+      stream.run(() => x.indexSelect(0, tensor([8n], { device })).item()),
+      "RANGE",
+      /index 8/,
+    );
+    await expectRejection(
+      stream.run(() => x.add(ones([2], { device }))),
+      "SHAPE",
+      /broadcast/,
+    );
+    await expectRejection(
+      stream.run(async () => 1),
+      "UNSUPPORTED",
+      /synchronous/,
+    );
+    expect((await stream.run(() => x.sum())).item()).toBe(3);
+  });
+
+  test("toAsync and read take any view and dtype, and leave no memory behind", async () => {
+    const before = memoryStats(device).activeBytes;
+    const source = arange(0, 6).reshape([2, 3]).cast("bfloat16").transpose(0, 1);
+    const stream = new Stream(device);
+    {
+      using there = await source.toAsync(device, { stream });
+      using turned = there.transpose(0, 1);
+      using back = await turned.toAsync("cpu", { stream });
+      expect([there.device, back.device]).toEqual([stream.device, "cpu"]);
+      expect([[...(await there.read())], back.toArray()]).toEqual([
+        [0, 3, 1, 4, 2, 5],
+        [
+          [0, 1, 2],
+          [3, 4, 5],
+        ],
+      ]);
+    }
+    if (device !== "cpu") expect(memoryStats(device).activeBytes).toBeLessThanOrEqual(before);
+    expect(await (await zeros([0]).toAsync(device)).read()).toEqual(new Float32Array(0));
+    await expectRejection(source.toAsync(device, { stream: new Stream("js:9") }), "DEVICE", /the stream is on js:9/);
+    expectError(() => stream.wait({}), "DTYPE", /StreamEvent/);
+  });
+});
+
+test("the result of failed work cannot be read before the failure is reported", async () => {
+  let picked = zeros([1], { device: DEVICE });
+  const run = new Stream(DEVICE).run(() => {
+    picked = picked.indexSelect(0, tensor([5n], { device: DEVICE }));
+  });
+  const failures = [run, picked.read()].map((promise) => expectRejection(promise, "RANGE", /index 5/));
+  expectError(() => picked.item(), "RANGE", /index 5/);
+  await Promise.all(failures);
+});
