@@ -9,6 +9,9 @@ export interface Task {
   readonly ids?: readonly (readonly number[])[];
   readonly tokens?: number;
   readonly dtype?: "float32" | "bfloat16";
+  /** On a GPU, time is taken between CUDA events, unless `hostClock` asks for the time that the caller spends. */
+  readonly device?: "cuda";
+  readonly hostClock?: boolean;
 }
 
 /**

@@ -14,7 +14,7 @@ const ROUND_SECONDS = 0.2;
 /** Long enough for the last contender's threads to stop spinning. */
 const SETTLE_MS = 220;
 /** As a share of the largest value. */
-const TOLERANCE = 1e-4;
+const TOLERANCES = { float32: 1e-4, bfloat16: 2 ** -7 };
 
 /** Each contender's version, once it has done a task. */
 export const versions = new Map<string, string>();
@@ -28,8 +28,14 @@ function writeInputs(folder: string, shapes: Task["shapes"] = []): string[] {
   });
 }
 
-function requireAgreement(name: string, actual: Float32Array, expected: Float32Array, exact: boolean): void {
-  const allowed = exact ? 0 : TOLERANCE * expected.reduce((most, value) => Math.max(most, Math.abs(value)), 0);
+function requireAgreement(
+  name: string,
+  actual: Float32Array,
+  expected: Float32Array,
+  { op, dtype = "float32" }: Task,
+): void {
+  const allowed =
+    op === "decode" ? 0 : TOLERANCES[dtype] * expected.reduce((most, value) => Math.max(most, Math.abs(value)), 0);
   const wrong = expected.findIndex((value, index) => !(Math.abs(actual[index] - value) <= allowed));
   if (actual.length !== expected.length || wrong >= 0) {
     throw new Error(`${name} disagrees with the first contender: ${actual[wrong]} and ${expected[wrong]} at ${wrong}`);
@@ -48,7 +54,7 @@ async function prepare(task: Task, contenders: readonly Contender[]): Promise<Co
       if (version === null) continue;
       const result = readInput(request.output);
       expected ??= result;
-      requireAgreement(contender.name, result, expected, task.op === "decode");
+      requireAgreement(contender.name, result, expected, task);
       versions.set(contender.name, version);
       able.push(contender);
     }
@@ -63,10 +69,14 @@ export function median(values: readonly number[]): number {
 }
 
 /** Each contender's median seconds, over rounds in which they take turns. */
-export async function race(task: Task, contenders: readonly Contender[]): Promise<Map<string, number>> {
+export async function race(
+  task: Task,
+  contenders: readonly Contender[],
+  rounds = ROUNDS,
+): Promise<Map<string, number>> {
   const able = await prepare(task, contenders);
   const times = able.map((): number[] => []);
-  for (let round = 0; round < ROUNDS; round++) {
+  for (let round = 0; round < rounds; round++) {
     for (const [index, contender] of able.entries()) {
       await sleep(SETTLE_MS);
       times[index].push(await contender.ask<number>({ measure: ROUND_SECONDS }));

@@ -3,6 +3,7 @@
 import { loadAddon } from "./providers/cpu/addon.js";
 import { openCpu } from "./providers/cpu/provider.js";
 import { nativeWatcher } from "./providers/cpu/watcher.js";
+import { countGpus, openCuda } from "./providers/cuda/provider.js";
 import { jsProvider } from "./providers/js/provider.js";
 import type { Provider } from "./runtime/provider.js";
 import { addDeviceKind, useWatcher } from "./runtime/registry.js";
@@ -20,6 +21,7 @@ function cpuOrPortable(): Provider {
 }
 
 addDeviceKind("cpu", { single: true, open: cpuOrPortable });
+addDeviceKind("cuda", { open: openCuda, count: countGpus });
 addDeviceKind("js", { open: () => jsProvider });
 useWatcher((onCollected) => {
   const addon = loadAddon();

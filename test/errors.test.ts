@@ -54,6 +54,18 @@ test.each([
   [() => x.sum(0, true), "DTYPE", /options must be an object/],
   [() => ints.add(128), "RANGE", /128 is outside the range of int8, -128 to 127/],
   [() => tensor([-1], { dtype: "uint8" }), "RANGE", /outside the range/],
+  [() => zeros([3, 0]).indexSelect(0, tensor([7n])), "RANGE", /index 7 is out of range for an axis of size 3/],
+  [() => tensor([NaN, 1]).sample({ temperature: 0 }), "RANGE", /holds NaN/],
+  [() => tensor([new Float32Array(1), new Float64Array(1)]), "DTYPE", /among rows of float32/],
+  [() => ones([4], { dtype: "int4" }).withDesc(new TensorDesc("int4", [3])), "UNSUPPORTED", /whole bytes/],
+  [
+    () =>
+      ones([1], { device: "js" })
+        .expand([2 ** 24])
+        .softmax(),
+    "OUT_OF_MEMORY",
+    /its limit is 8388608/,
+  ],
   [() => x.sum(2), "RANGE", /axis 2 is out of range for rank 2/],
   [() => x.sum([1, -1]), "RANGE", /twice/],
   [() => x.select(0, 2), "RANGE", /index 2 is out of range/],

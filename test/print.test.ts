@@ -18,6 +18,7 @@ test.each([
 
 test("only the edges of a huge tensor are read", () => {
   expect(String(tensor(1).expand([1e7, 1e7])).split("\n")).toHaveLength(7);
+  expect(String(tensor(1).expand(Array(16).fill(6)))).toMatch(/^Tensor\(\.\.\., shape=/);
 });
 
 test("a disposed tensor still prints", () => {

@@ -143,6 +143,15 @@ test.each([
   expect(kept.toArray()).toEqual([4, 2]);
 });
 
+test("a past burst of use does not let forgotten tensors pile up", () => {
+  const { device, provider } = newDevice();
+  scope(() => void Array.from({ length: 1000 }, () => empty([2 ** 20], { device })));
+  emptyCache(device);
+  provider.peakBytes = 0;
+  for (let step = 0; step < 1000; step++) empty([2 ** 20], { device });
+  expect(provider.peakBytes).toBeLessThan(600e6);
+});
+
 test("a full device empties its cache, retries, and then gives the sizes", () => {
   const { device } = newDevice(1000);
   zeros([200], { device }).dispose();

@@ -1,18 +1,43 @@
 /** axten as a contender. */
 
-import { type Tensor, tensor } from "axten";
+import { Stream, type Tensor, tensor } from "axten";
 import { generate, loadLanguageModel } from "../../examples/models/language-model.js";
 import type { Task } from "../protocol.js";
 import { type Prepared, readInput, serve, timed } from "./serve.js";
 
 const OPS: Record<string, (...inputs: Tensor[]) => Tensor> = {
+  copy: (a) => a.clone(),
+  add: (a, b) => a.add(b),
+  gelu: (a) => a.gelu(),
+  sum: (a) => a.sum(),
+  sum0: (a) => a.sum(0),
+  softmax: (a) => a.softmax(-1),
   matmul: (a, b) => a.matmul(b),
+  linear: (a, b) => a.linear(b),
+  upload: (a) => a.to("cuda"),
+  download: (a) => a.toCpu(),
 };
 
-function prepareOp({ op, inputs = [], shapes = [] }: Task): Prepared {
-  const [a, b, c] = inputs.map((path, index) => tensor(readInput(path), { shape: shapes[index] }));
+/** The work is finished before the next batch starts, whichever clock is read. */
+function timedOnStream(run: () => void, device: string, hostClock: boolean): Prepared["repeat"] {
+  const stream = new Stream(device);
+  return async (count) => {
+    const [start, issuing, end] = await stream.run(
+      () => [stream.record(), timed(run)(count), stream.record()] as const,
+    );
+    return hostClock ? issuing : start.elapsedMs(end) / 1000;
+  };
+}
+
+function prepareOp({ op, inputs = [], shapes = [], dtype, device, hostClock = false }: Task): Prepared {
+  const place = { dtype, device: op === "upload" ? "cpu" : device };
+  const [a, b, c] = inputs.map((path, index) => tensor(readInput(path), { shape: shapes[index], ...place }));
   const run = OPS[op];
-  return { result: run(a, b, c).toFloat32Array(), repeat: timed(() => run(a, b, c).dispose()) };
+  const once = (): void => run(a, b, c).dispose();
+  return {
+    result: run(a, b, c).toFloat32Array(),
+    repeat: device ? timedOnStream(once, device, hostClock) : timed(once),
+  };
 }
 
 async function prepareDecode({ folder = "", ids = [], tokens = 0, dtype }: Task): Promise<Prepared> {

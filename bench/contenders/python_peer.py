@@ -48,12 +48,50 @@ def prepare_decode(task):
     return decode()[0], lambda count: sum(decode()[1] for _ in range(count))
 
 
+def timed_on_gpu(run, inputs, host_clock):
+    def repeat(count):
+        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        start.record()
+        issuing = timed(run, *inputs)(count)
+        end.record()
+        end.synchronize()
+        return issuing if host_clock else start.elapsed_time(end) / 1000
+
+    return repeat
+
+
+def torch_op(op, inputs):
+    functional = torch.nn.functional
+    if op == "upload":
+        pinned = inputs[0].cpu().pin_memory()
+        return lambda _: pinned.to("cuda", non_blocking=True)
+    if op == "download":
+        pinned = inputs[0].cpu().pin_memory()
+        return pinned.copy_
+    return {
+        "copy": torch.clone,
+        "add": torch.add,
+        "gelu": functional.gelu,
+        "sum": torch.sum,
+        "sum0": lambda a: a.sum(0),
+        "softmax": lambda a: a.softmax(-1),
+        "matmul": torch.matmul,
+        "linear": functional.linear,
+    }[op]
+
+
 def prepare_torch(task):
     if task["op"] == "decode":
         return torch.__version__, *prepare_decode(task)
-    run = {"matmul": torch.matmul}[task["op"]]
-    inputs = [torch.tensor(array) for array in read_inputs(task)]
-    return torch.__version__, run(*inputs).float().numpy(), timed(run, *inputs)
+    device, dtype = task.get("device", "cpu"), getattr(torch, task.get("dtype", "float32"))
+    if device == "cuda" and not torch.cuda.is_available():
+        return None
+    inputs = [torch.tensor(array, device=device, dtype=dtype) for array in read_inputs(task)]
+    run = torch_op(task["op"], inputs)
+    result = run(*inputs).float().cpu().numpy()
+    if device == "cpu":
+        return torch.__version__, result, timed(run, *inputs)
+    return f"{torch.__version__} on {torch.cuda.get_device_name()}", result, timed_on_gpu(run, inputs, task.get("hostClock"))
 
 
 def measure(repeat, seconds):

@@ -142,3 +142,10 @@ const BY_ARRAY_NAME = new Map<unknown, ElementType>([
 export function typeOfArray(value: unknown): ElementType | undefined {
   return ArrayBuffer.isView(value) ? BY_ARRAY_NAME.get(Reflect.get(value, Symbol.toStringTag)) : undefined;
 }
+
+const UNSIGNED = ELEMENT_TYPES.filter((type) => type.kind === "uint");
+
+/** The unsigned type as wide as `type`, through which a copy keeps every bit, NaN payloads too. */
+export function bitsOf(type: ElementType): ElementType {
+  return UNSIGNED.find((unsigned) => unsigned.bits === type.bits) as ElementType;
+}

@@ -28,7 +28,12 @@ function usableIndices(op: IndexOp, x: View, axis: number, indices: View): View 
 
 /** `strides` walks `shape` for the output, the source and the indices. The index moves along `axis` of `x`. */
 function run(op: IndexOp, operands: readonly View[], shape: Shape, strides: Strides[], x: View, axis: number): void {
-  if (shape.includes(0)) return;
+  if (shape.includes(0)) {
+    // With nothing to move, the indices are still checked, by looking them up in a stand-in for the axis.
+    if (operands[2].numel > 0)
+      indexSelect(allocate(op, x.device, TYPES.uint8, []).arranged(op, [x.shape[axis]], [0]), 0, operands[2], op);
+    return;
+  }
   const steps = op === "scatter" ? [[operands[0].strides[axis]], [0], [0]] : [[0], [x.strides[axis]], [0]];
   const plan = nestLoops({ shape, strides }, { shape: [x.shape[axis]], strides: steps });
   x.device.kernelsFor(op).index(op, plan, operands);

@@ -74,6 +74,7 @@ export function triangle(op: "tril" | "triu", x: View, diagonal: unknown): View 
   requireRank(op, "the input", x, 2);
   const [rows, columns] = x.shape.slice(-2);
   const shift = BigInt(checkInteger(op, "the diagonal", diagonal));
+  if (x.numel === 0) return allocateLike(op, x);
   return tidy(() => {
     const edge = unsqueeze(arange(x.device, TYPES.int64, shift, shift + BigInt(rows)), 1);
     const column = arange(x.device, TYPES.int64, 0, columns);

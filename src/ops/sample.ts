@@ -10,7 +10,7 @@ import { requireKind, requireRank } from "./checks.js";
 import { cast, moveTo } from "./copy.js";
 import { arange, random } from "./generate.js";
 import { gather, indexSelect } from "./indexing.js";
-import { binary, not, where } from "./map.js";
+import { binary, not, unary, where } from "./map.js";
 import { readValues } from "./read.js";
 import { reduce } from "./reduce.js";
 import type { Rng } from "./rng.js";
@@ -30,6 +30,8 @@ export interface SampleOptions {
 }
 
 const OP = "sample";
+/** A `topP` that rounded to zero would keep nothing. */
+const LEAST_SHARE = 2 ** -100;
 
 function probabilities(logits: View, temperature: number): View {
   const x = isHalf(logits.type) ? cast(OP, logits, TYPES.float32) : logits;
@@ -41,7 +43,7 @@ function probabilities(logits: View, temperature: number): View {
 /** Zeroes each of the sorted probabilities that comes after `topP` has been reached. */
 function nucleus(sorted: View, topP: number): View {
   const before = binary(OP, MAP_OPS.sub, alongAxis(ROW_OPS.cumsum, sorted, -1), sorted);
-  return where(OP, binary(OP, MAP_OPS.gt, before, topP), sorted, 0, sorted);
+  return where(OP, binary(OP, MAP_OPS.ge, before, Math.max(topP, LEAST_SHARE)), sorted, 0, sorted);
 }
 
 /** For each row, the position at which the running sum passes a uniform draw; the row's length if it holds NaN. */
@@ -50,6 +52,12 @@ function draw(weights: View, rng: Rng | undefined): View {
   const total = slice(running, -1, -1);
   const target = binary(OP, MAP_OPS.mul, total, random(OP, "uniform", total.device, total.type, total.shape, rng));
   return reduce(REDUCE_OPS.sum, not(binary(OP, MAP_OPS.gt, running, target)), -1, true);
+}
+
+/** For each row, the position of its greatest value; the row's length if that is not finite. */
+function greatest(logits: View, count: number): View {
+  const positions = reduce(REDUCE_OPS.argmax, logits, -1, true);
+  return where(OP, unary(OP, MAP_OPS.isFinite, gather(logits, -1, positions)), positions, positions, count);
 }
 
 /** Looks positions up, which is also how a device reports a row with no distribution without being waited for. */
@@ -68,8 +76,9 @@ export function sample(logits: View, { temperature = 1, topK, topP = 1, rng }: S
   if (!(checkNumber(OP, "topP", topP) > 0 && topP <= 1)) {
     throw new TensorError("RANGE", `${OP}: topP must be above 0 and at most 1, not ${topP}`);
   }
-  if (Math.fround(checkNumber(OP, "temperature", temperature, 0)) === 0) return reduce(REDUCE_OPS.argmax, logits, -1);
+  const greedy = Math.fround(checkNumber(OP, "temperature", temperature, 0)) === 0;
   return tidy(() => {
+    if (greedy) return tokensAt(greatest(logits, count), undefined, count);
     const [values, candidates] = kept < count || topP < 1 ? sort(OP, logits, -1, true, kept) : [logits];
     const weights = probabilities(values, temperature);
     return tokensAt(draw(topP < 1 ? nucleus(weights, topP) : weights, rng), candidates, count);

@@ -144,6 +144,9 @@ export function withDesc(x: View, desc: unknown, byteOffset: unknown): View {
   if (((x.storage.hostMemory?.byteOffset ?? 0) + view.byteOffset) % Math.ceil(type.bits / 8) !== 0) {
     throw new TensorError("RANGE", `withDesc: offset ${skip} of ${x} is not aligned for ${type.name}`);
   }
-  if (type.bits < 8 && !view.contiguous) refusePacked("withDesc", type);
+  // A write clears the rest of its last byte, which is harmless where no element of a packed source lies there.
+  const endsCleanly =
+    Number.isInteger(view.numel * (type.bits / 8)) || 8 * skip + view.numel * type.bits >= x.numel * x.type.bits;
+  if (type.bits < 8 && !(view.contiguous && endsCleanly)) refusePacked("withDesc", type);
   return view;
 }

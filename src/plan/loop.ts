@@ -75,3 +75,8 @@ export function reachOf({ shape, strides }: LoopPlan, operand: number): [least: 
   }
   return reach;
 }
+
+/** The loops from `from` up to `to`. Negative positions count from the end. */
+export function sliceLoops({ shape, strides }: LoopPlan, from: number, to?: number): LoopPlan {
+  return { shape: shape.slice(from, to), strides: strides.map((list) => list.slice(from, to)) };
+}

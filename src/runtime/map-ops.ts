@@ -82,7 +82,12 @@ export const MAP_OPS = opTable<MapRow>()({
   floor: { accepts: "numeric", float: Math.floor, int: same, cuda: "floor(a)", cudaInt: "a" },
   ceil: { accepts: "numeric", float: Math.ceil, int: same, cuda: "ceil(a)", cudaInt: "a" },
   round: { accepts: "numeric", float: roundEven, int: same, cuda: "rint(a)", cudaInt: "a" },
-  relu: { accepts: "numeric", float: (x) => Math.max(x, 0), int: (x) => intMax(x, 0n), cuda: "a < T(0) ? T(0) : a" },
+  relu: {
+    accepts: "numeric",
+    float: (x) => (x >= 0 || Number.isNaN(x) ? x : 0),
+    int: (x) => intMax(x, 0n),
+    cuda: "a < T(0) ? T(0) : a",
+  },
   sqrt: { accepts: "float", float: Math.sqrt, cuda: "sqrt(a)" },
   rsqrt: { accepts: "float", float: (x) => 1 / Math.sqrt(x), cuda: "1 / sqrt(a)" },
   reciprocal: { accepts: "float", float: (x) => 1 / x, cuda: "1 / a" },
@@ -104,7 +109,7 @@ export const MAP_OPS = opTable<MapRow>()({
   gelu: {
     accepts: "float",
     float: (x) => (x * erfc(-x / Math.SQRT2)) / 2,
-    cuda: "a * erfc(a * T(-0.7071067811865476)) / 2",
+    cuda: "a * (erfc(a * T(-0.7071067811865476)) / 2)",
   },
   geluTanh: {
     accepts: "float",

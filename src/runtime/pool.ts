@@ -25,7 +25,7 @@ const BLOCKS_PER_CLASS = 1024;
 /** The least growth, in bytes and in blocks, between two searches for forgotten blocks. */
 const SWEEP_BYTES = 32 * MIB;
 const SWEEP_BLOCKS = 1024;
-/** The collector cannot see a device's memory, so it is run when that has doubled and is at least this. */
+/** The collector cannot see a device's memory, so it is run when that has doubled and has grown by at least this. */
 const COLLECT_BYTES = 256 * MIB;
 
 const GRAIN = 64;
@@ -58,10 +58,10 @@ export class Pool {
   private peakBytes = 0;
   private activeBlocks = 0;
   private clock = 0;
-  private sweepAtBytes = SWEEP_BYTES;
+  /** The least that has been active since the last search for forgotten blocks. */
+  private lowBytes = 0;
   private sweepAtBlocks = SWEEP_BLOCKS;
   private freshBlocks = 0;
-  private collectAtBytes = COLLECT_BYTES;
   private readonly shelves: Shelf[] = Array.from({ length: sizeClassOf(CACHE_LIMIT) + 1 }, () => ({
     blocks: [],
     lastUse: 0,
@@ -173,13 +173,15 @@ export class Pool {
 
   /** Each search costs in proportion to what is alive, so searches are spaced in proportion to it. */
   private findForgotten(): void {
-    if (!this.device.isHost && this.activeBytes >= this.collectAtBytes) {
-      this.watcher.collect();
-      this.collectAtBytes = Math.max(COLLECT_BYTES, 2 * this.activeBytes);
-    } else if (this.activeBytes >= this.sweepAtBytes || ++this.freshBlocks >= this.sweepAtBlocks) {
+    const grown = this.activeBytes - this.lowBytes;
+    const { isHost } = this.device;
+    if (grown >= (isHost ? Math.max(SWEEP_BYTES, this.lowBytes / 8) : Math.max(COLLECT_BYTES, this.lowBytes))) {
+      if (isHost) this.watcher.sweep();
+      else this.watcher.collect();
+      this.lowBytes = this.activeBytes;
+    } else if (++this.freshBlocks >= this.sweepAtBlocks) {
       this.watcher.sweep();
       this.freshBlocks = 0;
-      this.sweepAtBytes = this.activeBytes + Math.max(SWEEP_BYTES, this.activeBytes / 8);
       this.sweepAtBlocks = Math.max(SWEEP_BLOCKS, this.activeBlocks / 2);
     }
   }
@@ -194,5 +196,6 @@ export class Pool {
     lease.state = "ended";
     this.activeBlocks--;
     this.activeBytes -= lease.byteLength;
+    this.lowBytes = Math.min(this.lowBytes, this.activeBytes);
   }
 }

@@ -1,6 +1,6 @@
 /** The contract between the runtime and a device. */
 
-import type { ElementType } from "../core/dtype.js";
+import { type ElementType, TYPES } from "../core/dtype.js";
 import type { Value } from "../core/elements.js";
 import type { LoopPlan } from "../plan/loop.js";
 import type { ReducePlan } from "../plan/reduce.js";
@@ -120,4 +120,15 @@ export interface Provider<Handle = unknown> extends MemoryProvider<Handle> {
   copyFromPeer?(handle: Handle, byteOffset: number, source: unknown, sourceOffset: number, byteLength: number): boolean;
   /** Gives back memory that the device itself caches beneath the pool. */
   trim?(): void;
+}
+
+/** A sequence's two numbers, as operands. */
+export function parametersOf(sequence: Sequence): Immediate[] {
+  const immediate = (value: Value): Immediate => {
+    const type = typeof value === "bigint" ? TYPES.uint64 : TYPES.float64;
+    return { type, storage: undefined, value };
+  };
+  return (sequence.kind === "arange" ? [sequence.start, sequence.step] : [sequence.key, sequence.counter]).map(
+    immediate,
+  );
 }

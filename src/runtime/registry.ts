@@ -21,8 +21,6 @@ let createWatcher: WatcherFactory = portableWatcher;
 
 const KIND_NAME = /^[A-Za-z][\w-]*$/;
 const DEVICE_NAME = /^([^:]+)(?::(0|[1-9]\d{0,8}))?$/;
-/** Kept for a built-in provider. */
-const RESERVED = "cuda";
 
 export function addDeviceKind(name: string, kind: DeviceKind): void {
   kinds.set(name, kind);
@@ -80,7 +78,7 @@ export function registerProvider<Handle>(name: string, open: (index: number) => 
     const rule = "a name is a letter followed by letters, digits, _ or -";
     throw new TensorError("DEVICE", `registerProvider: ${rule}, not ${show(name)}`);
   }
-  if (kinds.has(name) || name === RESERVED) {
+  if (kinds.has(name)) {
     throw new TensorError("DEVICE", `registerProvider: the name ${show(name)} is taken`);
   }
   if (typeof open !== "function") {

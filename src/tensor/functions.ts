@@ -81,7 +81,8 @@ interface AttentionOptions<D extends DType> {
 
 /**
  * softmax(q kᵀ × scale) v, on `[..., heads, length, size]`. `k` and `v` may have fewer heads, each serving a group of
- * consecutive query heads. A query that may look at no key gives zeros.
+ * consecutive query heads. A query that may look at no key gives zeros. A hidden value has weight 0, so it must
+ * still be finite, as in PyTorch.
  */
 export function attention<D extends DType>(
   q: Tensor<D>,

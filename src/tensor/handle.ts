@@ -3,7 +3,7 @@
 import { checkOptions } from "../core/arguments.js";
 import { assembleDesc, type TensorDesc } from "../core/desc.js";
 import type { DType } from "../core/dtype.js";
-import { show, TensorError } from "../core/errors.js";
+import { messageOf, show, TensorError } from "../core/errors.js";
 import type { Shape, Strides } from "../core/shape.js";
 import { View } from "../ops/view.js";
 import { enterScope, exempt } from "../runtime/scope.js";
@@ -167,8 +167,15 @@ export abstract class TensorHandle<D extends DType> {
     return this.#view === undefined ? "Tensor(disposed)" : formatView(this.#view);
   }
 
-  /** @internal */
+  /**
+   * Logging a tensor whose values cannot be read gives the reason, and does not throw.
+   * @internal
+   */
   [Symbol.for("nodejs.util.inspect.custom")](): string {
-    return this.toString();
+    try {
+      return this.toString();
+    } catch (error) {
+      return `Tensor(unreadable: ${messageOf(error)})`;
+    }
   }
 }

@@ -57,6 +57,12 @@ export function flattenNested(data: unknown, shape: Shape, type: ElementType, on
       slots[count++] = takesNumbers && typeof value === "number" ? value : convert(value);
     } else {
       if (!isList(value) || value.length !== shape[axis]) throw ragged(shape, value);
+      if (only !== undefined && (typeOfArray(value) ?? type) !== type) {
+        throw new TensorError(
+          "DTYPE",
+          `${OP}: ${show(value)} is among rows of ${type.name}; name the dtype with { dtype }`,
+        );
+      }
       for (let index = 0; index < shape[axis]; index++) visit(value[index], axis + 1);
     }
   };

@@ -3,6 +3,7 @@
 import { type ElementType, TYPES } from "../core/dtype.js";
 import { roundTo, type Value } from "../core/elements.js";
 import { show } from "../core/errors.js";
+import { numelOf } from "../core/shape.js";
 import { cast, moveTo } from "../ops/copy.js";
 import { readValues } from "../ops/read.js";
 import { tidy, type View } from "../ops/view.js";
@@ -14,6 +15,8 @@ const PREFIX = "Tensor(";
 /** Past this many elements, a long axis shows only `EDGE` entries at each end. */
 const SUMMARY_THRESHOLD = 1000;
 const EDGE = 3;
+/** A tensor with so many axes that its summary would pass this shows no values. */
+const MOST_SHOWN = 10_000;
 const LINE_WIDTH = 80;
 const MAX_DECIMALS = 8;
 const GAP = "...";
@@ -101,6 +104,7 @@ export function formatView(x: View): string {
   const shape = summarise || x.numel === 0 ? `shape=${show(x.shape)}, ` : "";
   const suffix = `, ${shape}dtype=${x.type.name}, device=${x.device.name})`;
   if (x.numel === 0) return `${PREFIX}[]${suffix}`;
+  if (numelOf(x.shape.map((size) => Math.min(size, 2 * EDGE))) > MOST_SHOWN) return PREFIX + GAP + suffix;
   const cells = tidy(() => readCells(sliceable(x), summarise));
   const values = leavesOf(cells);
   const format = valueFormat(x.type, values);

@@ -210,6 +210,11 @@ describe.each(DEVICES)("on %s", (device) => {
     }
   });
 
+  test("topP keeps no token past an exact share", () => {
+    const picks = full([200, 4], 0, { device }).sample({ topP: 0.5, rng: new Rng(1) });
+    expect(new Set(picks.toUint32Array())).toEqual(new Set([0, 1]));
+  });
+
   test("sample refuses logits that are no distribution", () => {
     expectError(() => t([1, NaN]).sample().item(), "RANGE", /holds NaN/);
     expectError(() => t([-Infinity, -Infinity]).sample({ topK: 1 }).item(), "RANGE", /nothing but -Infinity/);

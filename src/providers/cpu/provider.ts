@@ -1,12 +1,11 @@
 /** The cpu provider: each family of kernels as a command to the addon. */
 
-import { type ElementType, TYPES } from "../../core/dtype.js";
-import type { Value } from "../../core/elements.js";
+import { TYPES } from "../../core/dtype.js";
 import { show, TensorError } from "../../core/errors.js";
 import { HostMemory } from "../../runtime/host-memory.js";
 import { MAP_OPS } from "../../runtime/map-ops.js";
 import { REDUCE_OPS, ROW_OPS } from "../../runtime/op-table.js";
-import type { Immediate, Kernels, Operand, Provider, Sequence } from "../../runtime/provider.js";
+import { type Kernels, type Operand, type Provider, parametersOf } from "../../runtime/provider.js";
 import type { Addon, NativeKernels } from "./addon.js";
 import { numbering } from "./command.js";
 import { nativeMemory } from "./memory.js";
@@ -17,16 +16,6 @@ function chosenIsa({ isas }: Addon): string {
   const isa = process.env.AXTEN_ISA || isas[isas.length - 1];
   if (isas.includes(isa)) return isa;
   throw new TensorError("DEVICE", `cpu: AXTEN_ISA is ${show(isa)}, but this machine runs only ${isas.join(", ")}`);
-}
-
-function parametersOf(sequence: Sequence): Immediate[] {
-  const immediate = (value: Value): Immediate => {
-    const type: ElementType = typeof value === "bigint" ? TYPES.uint64 : TYPES.float64;
-    return { type, storage: undefined, value };
-  };
-  return (sequence.kind === "arange" ? [sequence.start, sequence.step] : [sequence.key, sequence.counter]).map(
-    immediate,
-  );
 }
 
 function nativeKernels({ names }: NativeKernels, runner: Scheduler): Kernels {

@@ -1,8 +1,9 @@
 /** The portable gather and scatter. */
 
+import { bitsOf } from "../../core/dtype.js";
 import { indexError } from "../../core/errors.js";
 import type { Kernels } from "../../runtime/provider.js";
-import { bitsOf, open, walk } from "./walk.js";
+import { open, walk } from "./walk.js";
 
 export const index: Kernels["index"] = (op, plan, operands) => {
   const out = open(operands[0], bitsOf(operands[0].type));

@@ -1,8 +1,9 @@
 /** The portable elementwise kernel, which runs the op table's own definitions. */
 
+import { bitsOf } from "../../core/dtype.js";
 import type { Value } from "../../core/elements.js";
 import type { Kernels } from "../../runtime/provider.js";
-import { bitsOf, open, walk } from "./walk.js";
+import { open, walk } from "./walk.js";
 
 const exact = (x: number): number => x;
 

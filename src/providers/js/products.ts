@@ -3,7 +3,7 @@
 import type { Elements, Value } from "../../core/elements.js";
 import type { Kernels } from "../../runtime/provider.js";
 import { dot, softmax } from "./sums.js";
-import { open, readRun, walk } from "./walk.js";
+import { MOST_HELD, open, readRun, requireRoom, walk } from "./walk.js";
 
 /** A matrix as `rows` arrays. Each of the two axes is given as its size and its stride. */
 function readMatrix<V extends Value>(
@@ -12,6 +12,7 @@ function readMatrix<V extends Value>(
   [rows, rowStride]: readonly [number, number],
   [columns, columnStride]: readonly [number, number],
 ): V[][] {
+  requireRoom(rows * (columns + 1));
   return Array.from({ length: rows }, (_, row) => readRun(elements, offset + row * rowStride, columnStride, columns));
 }
 
@@ -27,9 +28,16 @@ export const matmul: Kernels["matmul"] = (plan, operands) => {
   walk(plan, 0, m, (offsets) => {
     const at = (operand: number, i: number, j: number): number =>
       offsets[operand] + i * plan.strides[operand][m] + j * plan.strides[operand][n];
-    const columns = readMatrix(b, offsets[2], axis(2, n), axis(2, k));
-    for (const [i, row] of readMatrix(a, offsets[1], axis(1, m), axis(1, k)).entries()) {
-      for (const [j, column] of columns.entries()) out.set(at(0, i, j), dotPlus(row, column, bias?.get(at(3, i, j))));
+    const width = Math.ceil(MOST_HELD / 2 / (plan.shape[k] + 1));
+    for (let first = 0; first < plan.shape[n]; first += width) {
+      const strip = [Math.min(width, plan.shape[n] - first), plan.strides[2][n]] as const;
+      const columns = readMatrix(b, at(2, 0, first), strip, axis(2, k));
+      for (let i = 0; i < plan.shape[m]; i++) {
+        const row = readRun(a, at(1, i, 0), plan.strides[1][k], plan.shape[k]);
+        for (const [j, column] of columns.entries()) {
+          out.set(at(0, i, first + j), dotPlus(row, column, bias?.get(at(3, i, first + j))));
+        }
+      }
     }
   });
 };

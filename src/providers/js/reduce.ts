@@ -1,51 +1,75 @@
-/** The portable reductions. */
+/** The portable reductions, which fold each element as they reach it. */
 
 import type { Value } from "../../core/elements.js";
 import type { ReduceOp } from "../../runtime/op-table.js";
 import type { Kernels } from "../../runtime/provider.js";
-import { sum } from "./sums.js";
+import { RunningSum } from "./sums.js";
 import { open, walk } from "./walk.js";
 
-/** The position of the first NaN, or else of the first value that no other beats. */
-function best(values: readonly Value[], beats: (a: Value, b: Value) => boolean): number {
-  const nan = values.findIndex((value) => Number.isNaN(value));
-  return nan >= 0 ? nan : values.reduce<number>((top, value, index) => (beats(value, values[top]) ? index : top), 0);
+/** Calls `visit` with each of one output's elements, in order. */
+type Each = (visit: (value: Value) => void) => void;
+
+function sumOf(each: Each, term: (x: number) => number): number {
+  const total = new RunningSum();
+  each((value) => total.add(term(value as number)));
+  return total.value;
 }
 
-function reduceValues(op: ReduceOp["name"], values: Value[], centre: number, divisor: number): Value {
-  const floats = values as number[];
-  const integers = typeof values[0] === "bigint" ? (values as bigint[]) : undefined;
+function fold<V extends Value>(each: Each, first: V, join: (total: V, value: V) => V): V {
+  let total = first;
+  each((value) => {
+    total = join(total, value as V);
+  });
+  return total;
+}
+
+/** The first NaN, or else the first value that no other beats, and its position. */
+function best(each: Each, beats: (a: Value, b: Value) => boolean): { value: Value; position: bigint } {
+  let top = { value: 0 as Value, position: -1n };
+  let position = 0;
+  each((value) => {
+    const leads = position === 0 || beats(value, top.value) || (Number.isNaN(value) && !Number.isNaN(top.value));
+    if (leads) top = { value, position: BigInt(position) };
+    position++;
+  });
+  return top;
+}
+
+function reduceValues(op: ReduceOp["name"], each: Each, isFloat: boolean, centre: number, divisor: number): Value {
   switch (op) {
     case "sum":
-      return integers?.reduce((a, b) => a + b) ?? sum(floats);
+      return isFloat ? sumOf(each, (x) => x) : fold<bigint>(each, 0n, (a, b) => a + b);
     case "prod":
-      return integers?.reduce((a, b) => BigInt.asIntN(64, a * b)) ?? floats.reduce((a, b) => a * b);
+      return isFloat
+        ? fold<number>(each, 1, (a, b) => a * b)
+        : fold<bigint>(each, 1n, (a, b) => BigInt.asIntN(64, a * b));
     case "mean":
-      return sum(floats) / divisor;
+      return sumOf(each, (x) => x) / divisor;
     case "variance":
-      return sum(floats.map((x) => (x - centre) ** 2)) / divisor;
+      return sumOf(each, (x) => (x - centre) ** 2) / divisor;
     case "norm":
-      return Math.sqrt(sum(floats.map((x) => x * x)));
+      return Math.sqrt(sumOf(each, (x) => x * x));
     case "logSumExp": {
       const shift = Number.isFinite(centre) ? centre : 0;
-      return shift + Math.log(sum(floats.map((x) => Math.exp(x - shift))));
+      return shift + Math.log(sumOf(each, (x) => Math.exp(x - shift)));
     }
     case "max":
-      return values[best(values, (a, b) => a > b)];
+      return best(each, (a, b) => a > b).value;
     case "min":
-      return values[best(values, (a, b) => a < b)];
+      return best(each, (a, b) => a < b).value;
     case "argmax":
-      return BigInt(best(values, (a, b) => a > b));
+      return best(each, (a, b) => a > b).position;
     case "argmin":
-      return BigInt(best(values, (a, b) => a < b));
+      return best(each, (a, b) => a < b).position;
   }
 }
 
 export const reduce: Kernels["reduce"] = (op, plan, operands, divisor) => {
   const [out, input, centres] = operands.map((operand) => open(operand));
+  const isFloat = operands[1].type.kind === "float";
   walk(plan, 0, plan.keptRank, (kept) => {
-    const values: Value[] = [];
-    walk(plan, plan.keptRank, plan.shape.length, (offsets) => values.push(input.get(offsets[1])), kept);
-    out.set(kept[0], reduceValues(op.name, values, Number(centres?.get(kept[2])), divisor));
+    const each: Each = (visit) =>
+      walk(plan, plan.keptRank, plan.shape.length, (offsets) => visit(input.get(offsets[1])), kept);
+    out.set(kept[0], reduceValues(op.name, each, isFloat, Number(centres?.get(kept[2])), divisor));
   });
 };

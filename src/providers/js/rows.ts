@@ -3,23 +3,19 @@
 import type { Value } from "../../core/elements.js";
 import type { RowOp } from "../../runtime/op-table.js";
 import type { Kernels } from "../../runtime/provider.js";
-import { dot, greatest, softmax, sum } from "./sums.js";
+import { dot, greatest, RunningSum, softmax, sum } from "./sums.js";
 import { open, readRun, walk, writeRun } from "./walk.js";
 
 function runningSums(row: readonly Value[]): Value[] {
   let integer = 0n;
-  let float = 0;
-  // What rounding has taken from `float` so far.
-  let lost = 0;
+  const float = new RunningSum();
   return row.map((value) => {
     if (typeof value === "bigint") {
       integer += value;
       return integer;
     }
-    const next = float + value;
-    if (Number.isFinite(next)) lost += Math.abs(float) >= Math.abs(value) ? float - next + value : value - next + float;
-    float = next;
-    return float + lost;
+    float.add(value);
+    return float.value;
   });
 }
 

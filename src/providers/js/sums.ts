@@ -1,16 +1,26 @@
 /** Sums of doubles that do not drift, shared by the portable kernels. */
 
-const PLAIN_RUN = 64;
+/** A sum that keeps what each addition rounds away. */
+export class RunningSum {
+  private total = 0;
+  private lost = 0;
 
-/** Adds halves pairwise, so that the error grows with the logarithm of the length. */
-export function sum(values: readonly number[], from = 0, to = values.length): number {
-  if (to - from > PLAIN_RUN) {
-    const middle = Math.floor((from + to) / 2);
-    return sum(values, from, middle) + sum(values, middle, to);
+  add(x: number): void {
+    const { total } = this;
+    this.total += x;
+    if (!Number.isFinite(this.total)) return;
+    this.lost += Math.abs(total) >= Math.abs(x) ? total - this.total + x : x - this.total + total;
   }
-  let total = 0;
-  for (let index = from; index < to; index++) total += values[index];
-  return total;
+
+  get value(): number {
+    return this.total + this.lost;
+  }
+}
+
+export function sum(values: readonly number[]): number {
+  const total = new RunningSum();
+  for (const value of values) total.add(value);
+  return total.value;
 }
 
 export function dot(a: readonly number[], b: readonly number[]): number {

@@ -1,17 +1,11 @@
 /** How the portable kernels reach their operands and step through a plan. */
 
-import { ELEMENT_TYPES, type ElementType } from "../../core/dtype.js";
+import type { ElementType } from "../../core/dtype.js";
 import { type Elements, elementsOf, type Value } from "../../core/elements.js";
+import { TensorError } from "../../core/errors.js";
 import type { LoopPlan } from "../../plan/loop.js";
 import type { HostMemory } from "../../runtime/host-memory.js";
 import type { Input } from "../../runtime/provider.js";
-
-const UNSIGNED = ELEMENT_TYPES.filter((type) => type.kind === "uint");
-
-/** The unsigned type as wide as `type`, through which a copy keeps every bit, NaN payloads too. */
-export function bitsOf(type: ElementType): ElementType {
-  return UNSIGNED.find((unsigned) => unsigned.bits === type.bits) as ElementType;
-}
 
 /** An operand's elements, indexed from its first, read as `type`. */
 export function open<V extends Value = Value>(operand: Input, type: ElementType = operand.type): Elements<V> {
@@ -39,8 +33,18 @@ export function walk(
   }
 }
 
+/** The most values that a kernel holds in arrays at once. Exhausting the JavaScript heap would end the process. */
+export const MOST_HELD = 2 ** 23;
+
+export function requireRoom(count: number): void {
+  if (count <= MOST_HELD) return;
+  const problem = `the portable provider would hold ${count} values at once, and its limit is ${MOST_HELD}`;
+  throw new TensorError("OUT_OF_MEMORY", `${problem}; work in slices, or on the native cpu`);
+}
+
 /** `length` elements, `stride` apart. */
 export function readRun<V extends Value>(elements: Elements<V>, offset: number, stride: number, length: number): V[] {
+  requireRoom(length);
   const run: V[] = [];
   for (let step = 0; step < length; step++) run.push(elements.get(offset + step * stride));
   return run;

@@ -1,0 +1,91 @@
+/** Writes the `Args` struct of text/kernel.ts. */
+
+import { ELEMENT_TYPES, type ElementType } from "../../core/dtype.js";
+import { type Elements, elementsOf } from "../../core/elements.js";
+import { numelOf } from "../../core/shape.js";
+import type { LoopPlan } from "../../plan/loop.js";
+import { CONSTANTS } from "./bindings.js";
+import { bytesAt, koffi } from "./ffi.js";
+
+const MOST_ARGUMENT_BYTES = 4096;
+
+const magics = new Map<number, number>();
+
+/** The multiplier that turns division by `size` into a multiplication and a shift, for positions below 2^31. */
+function magicOf(size: number, shift: number): number {
+  let magic = magics.get(size);
+  if (magic === undefined) {
+    if (magics.size > 4096) magics.clear();
+    magic = Number((((1n << BigInt(shift)) - BigInt(size)) << 32n) / BigInt(size)) + 1;
+    magics.set(size, magic);
+  }
+  return magic;
+}
+
+/** The one argument, in native memory, so that its address is fixed and a launch passes only numbers. */
+export class ArgumentBlock {
+  /** The list that `cuLaunchKernel` takes as `extra`. */
+  readonly extra: number;
+  private readonly halves: Int32Array;
+  private readonly reals: Float64Array;
+  private readonly typed: readonly Elements[];
+  private readonly size: Int32Array;
+  private next = 0;
+
+  constructor() {
+    const listWords = 6;
+    const address = Number(koffi().alloc("uint8_t", MOST_ARGUMENT_BYTES + 8 * listWords));
+    const { buffer } = bytesAt(address, MOST_ARGUMENT_BYTES + 8 * listWords);
+    this.halves = new Int32Array(buffer);
+    this.reals = new Float64Array(buffer);
+    this.typed = ELEMENT_TYPES.map((type) => elementsOf(type, buffer, 0, MOST_ARGUMENT_BYTES));
+    this.extra = address + MOST_ARGUMENT_BYTES;
+    const sizeOffset = MOST_ARGUMENT_BYTES + 8 * (listWords - 1);
+    this.size = new Int32Array(buffer, sizeOffset, 1);
+    this.next = MOST_ARGUMENT_BYTES / 8;
+    const list = [
+      CONSTANTS.CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT,
+      address,
+      CONSTANTS.CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT,
+    ];
+    for (const word of [...list, address + sizeOffset, CONSTANTS.CU_LAUNCH_PARAM_END_AS_INT, 0]) this.integer(word);
+  }
+
+  begin(): void {
+    this.next = 0;
+  }
+
+  end(): void {
+    this.size[0] = 8 * this.next;
+  }
+
+  pair(low: number, high: number): void {
+    this.halves[2 * this.next] = low;
+    this.halves[2 * this.next++ + 1] = high;
+  }
+
+  integer(value: number): void {
+    this.pair(value | 0, Math.floor(value / 2 ** 32));
+  }
+
+  real(value: number): void {
+    this.reals[this.next++] = value;
+  }
+
+  element(type: ElementType, value: number | bigint): void {
+    this.typed[type.id].set(this.next++ * (64 / type.bits), value);
+  }
+
+  loops({ shape, strides }: LoopPlan, operands: number, rank: number, wide: boolean): void {
+    this.integer(shape.length);
+    this.integer(numelOf(shape));
+    for (let loop = 0; loop < shape.length; loop++) {
+      const size = shape[loop];
+      const shift = 32 - Math.clz32(size - 1);
+      this.integer(size);
+      this.pair(wide || loop === 0 ? 0 : magicOf(size, shift), shift);
+      for (let n = 0; n < operands; n++) this.integer(strides[n][loop]);
+    }
+    this.next += (rank - shape.length) * (2 + operands);
+  }
+}

@@ -1,0 +1,113 @@
+/** Every CUDA function and constant that the provider uses. A test checks each against NVIDIA's headers. */
+
+/** How each kind of parameter crosses the FFI. A `handle` is a pointer that is held as a number. */
+export const FFI_TYPES = {
+  int: "int",
+  uint: "unsigned int",
+  byte: "unsigned char",
+  long: "int64_t",
+  size: "uint64_t",
+  handle: "uintptr_t",
+  buffer: "void *",
+  text: "const char *",
+  texts: "const char **",
+} as const;
+
+export type Kind = keyof typeof FFI_TYPES;
+
+/** Symbols as they are after the headers' renaming macros. Each returns a status, which is 0 for success. */
+export type Signatures = Readonly<Record<string, readonly Kind[]>>;
+
+export const DRIVER = {
+  cuInit: ["uint"],
+  cuDriverGetVersion: ["buffer"],
+  cuGetErrorName: ["int", "buffer"],
+  cuDeviceGetCount: ["buffer"],
+  cuDeviceGet: ["buffer", "int"],
+  cuDeviceGetAttribute: ["buffer", "int", "int"],
+  cuDevicePrimaryCtxRetain: ["buffer", "int"],
+  cuCtxSetCurrent: ["handle"],
+  cuCtxSynchronize: [],
+  cuDeviceGetDefaultMemPool: ["buffer", "int"],
+  cuMemPoolSetAttribute: ["handle", "int", "buffer"],
+  cuMemPoolTrimTo: ["handle", "size"],
+  cuMemAllocAsync: ["buffer", "size", "handle"],
+  cuMemFreeAsync: ["size", "handle"],
+  cuMemHostAlloc: ["buffer", "size", "uint"],
+  cuMemcpyHtoDAsync_v2: ["size", "handle", "size", "handle"],
+  cuMemcpyDtoHAsync_v2: ["handle", "size", "size", "handle"],
+  cuMemcpyPeerAsync: ["size", "handle", "size", "handle", "size", "handle"],
+  cuMemsetD8Async: ["size", "byte", "size", "handle"],
+  cuStreamCreate: ["buffer", "uint"],
+  cuStreamWaitEvent: ["handle", "handle", "uint"],
+  cuEventCreate: ["buffer", "uint"],
+  cuEventDestroy_v2: ["handle"],
+  cuEventRecord: ["handle", "handle"],
+  cuEventQuery: ["handle"],
+  cuEventSynchronize: ["handle"],
+  cuEventElapsedTime_v2: ["buffer", "handle", "handle"],
+  cuModuleLoadData: ["buffer", "buffer"],
+  cuModuleGetFunction: ["buffer", "handle", "text"],
+  cuLaunchKernel: ["handle", "uint", "uint", "uint", "uint", "uint", "uint", "uint", "handle", "handle", "handle"],
+} as const satisfies Signatures;
+
+/** Drivers before CUDA 12.8 have these symbols under their earlier names, with the same parameters. */
+export const EARLIER_NAMES: Readonly<Record<string, string>> = { cuEventElapsedTime_v2: "cuEventElapsedTime" };
+
+export const NVRTC = {
+  nvrtcVersion: ["buffer", "buffer"],
+  nvrtcCreateProgram: ["buffer", "text", "text", "int", "handle", "handle"],
+  nvrtcCompileProgram: ["handle", "int", "texts"],
+  nvrtcGetProgramLogSize: ["handle", "buffer"],
+  nvrtcGetProgramLog: ["handle", "buffer"],
+  nvrtcGetCUBINSize: ["handle", "buffer"],
+  nvrtcGetCUBIN: ["handle", "buffer"],
+  nvrtcDestroyProgram: ["buffer"],
+} as const satisfies Signatures;
+
+const MATRIX = ["handle", "int", "int", "long"] as const;
+
+export const CUBLAS = {
+  cublasCreate_v2: ["buffer"],
+  cublasSetStream_v2: ["handle", "handle"],
+  cublasSetMathMode: ["handle", "int"],
+  cublasGemmStridedBatchedEx: [
+    ...(["handle", "int", "int", "int", "int", "int", "buffer"] as const),
+    ...MATRIX,
+    ...MATRIX,
+    "buffer",
+    ...MATRIX,
+    ...(["int", "int", "int"] as const),
+  ],
+} as const satisfies Signatures;
+
+/** The functions that name a status, which take it and return text. */
+export const STATUS_NAMERS = { nvrtc: "nvrtcGetErrorString", cublas: "cublasGetStatusName" } as const;
+
+export const CONSTANTS = {
+  CUDA_ERROR_OUT_OF_MEMORY: 2,
+  CUDA_ERROR_NOT_READY: 600,
+  CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: 16,
+  CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: 75,
+  CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: 76,
+  CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED: 115,
+  CU_MEMPOOL_ATTR_RELEASE_THRESHOLD: 4,
+  CU_MEMHOSTALLOC_PORTABLE: 1,
+  CU_MEMHOSTALLOC_DEVICEMAP: 2,
+  CU_STREAM_NON_BLOCKING: 1,
+  CU_EVENT_DEFAULT: 0,
+  CU_EVENT_DISABLE_TIMING: 2,
+  CU_LAUNCH_PARAM_END_AS_INT: 0,
+  CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT: 1,
+  CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT: 2,
+  CUDA_R_32F: 0,
+  CUDA_R_64F: 1,
+  CUDA_R_16F: 2,
+  CUDA_R_16BF: 14,
+  CUBLAS_OP_N: 0,
+  CUBLAS_OP_T: 1,
+  CUBLAS_COMPUTE_32F: 68,
+  CUBLAS_COMPUTE_64F: 70,
+  CUBLAS_GEMM_DEFAULT: -1,
+  CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION: 16,
+} as const;

@@ -1,0 +1,51 @@
+/** CUDA events. */
+
+import type { Marker } from "../../runtime/provider.js";
+import { CONSTANTS } from "./bindings.js";
+import type { Context } from "./context.js";
+import { received } from "./ffi.js";
+
+const forgotten = new FinalizationRegistry<[Context, number]>(([context, handle]) => {
+  context.driver.attempt.cuEventDestroy_v2(handle);
+});
+
+/** Until it is first recorded, it counts as reached. */
+export class CudaEvent implements Marker {
+  readonly handle: number;
+
+  constructor(
+    private readonly context: Context,
+    timed = false,
+  ) {
+    const flags = timed ? CONSTANTS.CU_EVENT_DEFAULT : CONSTANTS.CU_EVENT_DISABLE_TIMING;
+    this.handle = received((slot) => context.enter().call.cuEventCreate(slot, flags));
+    forgotten.register(this, [context, this.handle]);
+  }
+
+  /** `stream` is in the event's context. Waits that were queued earlier keep the earlier recording. */
+  record(stream: number): this {
+    this.context.enter().call.cuEventRecord(this.handle, stream);
+    return this;
+  }
+
+  isReached(): boolean {
+    const driver = this.context.enter();
+    const status = driver.attempt.cuEventQuery(this.handle);
+    if (status === CONSTANTS.CUDA_ERROR_NOT_READY) return false;
+    driver.check("cuEventQuery", status);
+    return true;
+  }
+
+  block(): void {
+    this.context.enter().call.cuEventSynchronize(this.handle);
+  }
+
+  millisecondsTo(later: Marker): number {
+    const end = later as CudaEvent;
+    const milliseconds = new Float32Array(1);
+    this.block();
+    end.block();
+    this.context.driver.call.cuEventElapsedTime_v2(milliseconds, this.handle, end.handle);
+    return milliseconds[0];
+  }
+}

@@ -1,0 +1,207 @@
+/** Elementwise ops, casts and copies. Each op's kernel is generated from its row of the op table. */
+
+import { type ElementType, TYPES } from "../../../core/dtype.js";
+import { numelOf } from "../../../core/shape.js";
+import { type LoopPlan, sliceLoops } from "../../../plan/loop.js";
+import { planMap } from "../../../plan/map.js";
+import { MAP_OPS, type MapOp } from "../../../runtime/map-ops.js";
+import type { Input, Operand } from "../../../runtime/provider.js";
+import type { Launcher } from "../launcher.js";
+import { type Template, THREADS } from "../text/kernel.js";
+import { asBits, blocksFor, packLength, retyped } from "./operands.js";
+
+const HELPERS = `
+template <class T> inline T sigmoid(T x) {
+  const T small = exp(-fabs(x));
+  return (x < 0 ? small : T(1)) / (1 + small);
+}
+// Whether flooring a quotient gives one less than truncating it.
+template <class T> inline bool stepsDown(T rest, T divisor) { return rest != T(0) && (rest > T(0)) != (divisor > T(0)); }
+template <class T> inline T floatRemainder(T a, T b) {
+  const T rest = fmod(a, b);
+  return stepsDown(rest, b) ? rest + b : rest;
+}
+template <class T> inline T floatFloorDiv(T a, T b) {
+  const T rest = fmod(a, b);
+  return b == 0 ? a / b : T(round((double(a) - rest) / b) - stepsDown(rest, b));
+}
+template <class T> inline T intTruncDiv(T a, T b) { return b == 0 ? 0 : T(-1) < T(1) && b == T(-1) ? T(-Unsigned<T>(a)) : a / b; }
+template <class T> inline T intRest(T a, T b) { return b == 0 ? 0 : T(Unsigned<T>(a) - Unsigned<T>(intTruncDiv(a, b)) * Unsigned<T>(b)); }
+template <class T> inline T intRemainder(T a, T b) { return stepsDown(intRest(a, b), b) ? intRest(a, b) + b : intRest(a, b); }
+template <class T> inline T intFloorDiv(T a, T b) { return intTruncDiv(a, b) - stepsDown(intRest(a, b), b); }
+template <class T> inline T intPow(T base, T exponent) {
+  if (T(-1) < T(1) && exponent <= T(-1)) return base == 1 || base == T(-1) ? (exponent & 1 ? base : 1) : 0;
+  Unsigned<T> result = 1, square = base;
+  for (; exponent != 0; exponent >>= 1, square *= square) if (exponent & 1) result *= square;
+  return T(result);
+}`;
+
+/**
+ * A thread takes one pack of the last loop, which the host has cut to that length: `outer` counts packs, `inner` has the
+ * true size and strides, and value 0 is the packs in a row.
+ */
+function mapText(expression: string, inputs: number): string {
+  const each = (line: (n: number) => string): string =>
+    Array.from({ length: inputs }, (_, n) => line(n + 1)).join("\n    ");
+  return `${HELPERS}
+typedef Compute<S1> T;
+typedef Unsigned<T> U;
+constexpr int kWidest = sizeof(S0) > sizeof(S1) ? sizeof(S0) : sizeof(S1), N = kVectorBytes / kWidest;
+
+KERNEL {
+  FOR_EACH_THREAD(task, args.outer.count) {
+    const Offsets at = locate(args.outer, I(task));
+    const I count = SIZE(0) - N * (args.outer.rank == 1 ? I(task) : I(task) % I(args.value[0]));
+    ${each((n) => `const Pack<S${n}, N> in${n} = loadInput<N, S${n}>(args, ${n}, at.of[${n}], STRIDE(${n}, 0), count);`)}
+    Pack<S0, N> out;
+    UNROLL for (int i = 0; i < N; i++) {
+    ${each((n) => `  const T ${" abcd"[n]} = T(widen(in${n}.at[i]));`)}
+      out.at[i] = narrow<S0>(T(${expression}));
+    }
+    storePack(POINTER(0, at.of[0]), STRIDE(0, 0), count, out);
+  }
+}`;
+}
+
+const templates = new Map<number, Template>();
+
+export function mapTemplate(op: MapOp, inputs: number, type: ElementType): Template {
+  const expression = type.kind === "float" ? op.cuda : (op.cudaInt ?? op.cuda);
+  const key = 2 * op.id + Number(expression === op.cuda);
+  const template = templates.get(key) ?? { name: op.name, text: () => mapText(expression, inputs) };
+  templates.set(key, template);
+  return template;
+}
+
+const TILE = 32;
+
+/** `inner` is the rows and columns of the output. Values 0 and 1 are the tiles down and across. */
+export const TRANSPOSE: Template = {
+  name: "transpose",
+  text: () => `
+constexpr int kTile = ${TILE};
+KERNEL {
+  // The odd width keeps a column out of one bank.
+  __shared__ S0 tile[kTile][kTile + 1];
+  const I down = I(args.value[0]), across = I(args.value[1]);
+  const int x = threadIdx.x % kTile;
+  FOR_TASKS(task, blockIdx.x, args.outer.count * down * across, 1) {
+    const Offsets at = locate(args.outer, I(task) / across / down);
+    const I row = I(task) / across % down * kTile, column = I(task) % across * kTile;
+    for (int y = threadIdx.x / kTile; y < kTile; y += kThreads / kTile) {
+      if (row + x < SIZE(0) && column + y < SIZE(1)) tile[y][x] = *POINTER(1, at.of[1] + row + x + (column + y) * STRIDE(1, 1));
+    }
+    __syncthreads();
+    for (int y = threadIdx.x / kTile; y < kTile; y += kThreads / kTile) {
+      if (row + y < SIZE(0) && column + x < SIZE(1)) *POINTER(0, at.of[0] + (row + y) * STRIDE(0, 0) + column + x) = tile[x][y];
+    }
+    __syncthreads();
+  }
+}`,
+};
+
+/** Packs or unpacks bytes. The values are the bits an element, whether it is signed, whether to pack, and whether to saturate. */
+export const PACKING: Template = {
+  name: "packing",
+  text: () => `
+KERNEL {
+  const int bits = int(args.value[0]), perByte = 8 / bits, mask = (1 << bits) - 1, signBit = args.value[1] ? 1 << (bits - 1) : 0;
+  FOR_EACH_THREAD(byte, (args.outer.count + perByte - 1) / perByte) {
+    int packed = 0;
+    for (int i = 0; i < perByte && byte * perByte + i < args.outer.count; i++) {
+      if (args.value[2]) {
+        const int value = int8(*POINTER(1, byte * perByte + i));
+        packed |= ((args.value[3] ? minimum(maximum(value, -signBit), mask - signBit) : value) & mask) << i * bits;
+      } else {
+        *POINTER(0, byte * perByte + i) = uint8(((*POINTER(1, byte) >> i * bits & mask) ^ signBit) - signBit);
+      }
+    }
+    if (args.value[2]) *POINTER(0, byte) = uint8(packed);
+  }
+}`,
+};
+
+function launchMap(launcher: Launcher, op: MapOp, plan: LoopPlan, operands: readonly Input[]): void {
+  const last = plan.shape.length - 1;
+  const pack = Math.min(packLength(operands[0].type), packLength(operands[1].type));
+  const packs = Math.ceil(plan.shape[last] / pack);
+  const outer = {
+    shape: plan.shape.with(last, packs),
+    strides: plan.strides.map((list) => list.with(last, list[last] * pack)),
+  };
+  const template = mapTemplate(op, operands.length - 1, operands[1].type);
+  launcher.launch(template, {
+    operands,
+    outer,
+    inner: sliceLoops(plan, last),
+    blocks: blocksFor(outer.shape),
+    values: [packs],
+  });
+}
+
+function copyBits(launcher: Launcher, plan: LoopPlan, out: Operand, source: Operand): void {
+  const operands = [asBits(out), asBits(source)];
+  const [rows, columns] = plan.shape.slice(-2);
+  const crosses = plan.strides[0].at(-1) === 1 && plan.strides[1].at(-2) === 1 && Math.min(rows, columns) >= TILE / 2;
+  if (!crosses) {
+    launchMap(launcher, MAP_OPS.copy, plan, operands);
+    return;
+  }
+  const outer = sliceLoops(plan, 0, -2);
+  const values = [Math.ceil(rows / TILE), Math.ceil(columns / TILE)];
+  launcher.launch(TRANSPOSE, {
+    operands,
+    outer,
+    inner: sliceLoops(plan, -2),
+    blocks: numelOf([...outer.shape, ...values]),
+    values,
+  });
+}
+
+/** Goes by way of a byte an element. */
+function copyPacked(launcher: Launcher, plan: LoopPlan, out: Operand, source: Operand): void {
+  const [count] = plan.shape;
+  const repack = (
+    to: Operand,
+    from: Operand,
+    { bits, kind }: ElementType,
+    packs: boolean,
+    saturates: boolean,
+  ): void => {
+    const operands = [to, from].map((operand) => retyped(operand, TYPES.uint8));
+    const values = [bits, Number(kind === "int"), Number(packs), Number(saturates)];
+    launcher.launch(PACKING, { operands, outer: plan, blocks: (count * bits) / 8 / THREADS, values });
+  };
+  const write = (values: Operand): void => {
+    if (out.type.bits >= 8) {
+      launchMap(launcher, MAP_OPS.copy, plan, [out, values]);
+      return;
+    }
+    const saturates = values.type.kind === "float" && out.type.kind !== "float";
+    launcher.withScratch(saturates ? TYPES.int8 : out.type, count, (bytes) => {
+      launchMap(launcher, MAP_OPS.copy, plan, [bytes, values]);
+      repack(out, bytes, out.type, true, saturates);
+    });
+  };
+  if (source.type.bits >= 8) {
+    write(source);
+    return;
+  }
+  launcher.withScratch(source.type, count, (bytes) => {
+    repack(bytes, source, source.type, false, false);
+    write(bytes);
+  });
+}
+
+export function map(launcher: Launcher, op: MapOp, plan: LoopPlan, operands: readonly Input[]): void {
+  const [out, source] = operands as readonly [Operand, Input];
+  if (op !== MAP_OPS.copy || source.storage === undefined) launchMap(launcher, op, plan, operands);
+  else if (out.type.bits < 8 || source.type.bits < 8) copyPacked(launcher, plan, out, source);
+  else if (out.type === source.type) copyBits(launcher, plan, out, source);
+  else launchMap(launcher, op, plan, operands);
+}
+
+/** A copy or cast for another family's own use. `plan` need not be collapsed. */
+export function copy(launcher: Launcher, plan: LoopPlan, out: Operand, source: Operand): void {
+  map(launcher, MAP_OPS.copy, planMap(plan.shape, plan.strides), [out, source]);
+}

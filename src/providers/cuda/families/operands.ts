@@ -1,0 +1,40 @@
+/** Small helpers for the operands and plans of launches. */
+
+import { bitsOf, type ElementType } from "../../../core/dtype.js";
+import { numelOf, type Shape } from "../../../core/shape.js";
+import type { LoopPlan } from "../../../plan/loop.js";
+import type { Operand } from "../../../runtime/provider.js";
+import { THREADS, VECTOR_BYTES } from "../text/kernel.js";
+
+export function retyped({ storage, byteOffset }: Operand, type: ElementType): Operand {
+  return { type, storage, byteOffset };
+}
+
+/** As unsigned bits, so that one kernel moves every dtype of that size. */
+export const asBits = (operand: Operand): Operand => retyped(operand, bitsOf(operand.type));
+
+export function advanced({ type, storage, byteOffset }: Operand, elements: number): Operand {
+  return { type, storage, byteOffset: byteOffset + elements * (type.bits / 8) };
+}
+
+/** The plan with another list of operands: the strides of those given by number, or these strides, or none. */
+export function forOperands(
+  { shape, strides }: LoopPlan,
+  operands: readonly (number | readonly number[] | undefined)[],
+): LoopPlan {
+  return {
+    shape,
+    strides: operands.map((which) => (typeof which === "number" ? strides[which] : which) ?? shape.map(() => 0)),
+  };
+}
+
+/** The elements of a type in the widest load. */
+export const packLength = (type: ElementType): number => VECTOR_BYTES / Math.ceil(type.bits / 8);
+
+export const powerOfTwoFrom = (least: number): number => 2 ** Math.ceil(Math.log2(Math.max(1, least)));
+
+/** The threads that share a row, so that each has a few loads to make. */
+export const teamFor = (length: number, type: ElementType): number =>
+  Math.min(THREADS, powerOfTwoFrom(length / packLength(type) / 4));
+
+export const blocksFor = (shape: Shape, threadsEach = 1): number => (numelOf(shape) * threadsEach) / THREADS;

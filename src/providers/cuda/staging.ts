@@ -1,0 +1,113 @@
+/**
+ * Copies between the host and a GPU, through pinned buffers. The host fills or empties one while the GPU works on
+ * another, and a buffer is left alone until its event. Each copy is a generator of the events that it must wait for, so
+ * that one text serves both the blocking form and the one that awaits.
+ */
+
+import { reached } from "../../runtime/queue.js";
+import type { Context, Pinned } from "./context.js";
+import { CudaEvent } from "./event.js";
+import type { Block, Lane } from "./lanes.js";
+
+const LARGE_BYTES = 4 * 2 ** 20;
+/** Small uploads, such as token ids, have many buffers, so that they do not wait for the kernels queued before them. */
+const SMALL_BYTES = 4096;
+const SMALL_BUFFERS = 64;
+const LARGE_BUFFERS = 4;
+
+interface Stage extends Pinned {
+  readonly done: CudaEvent;
+}
+
+export type Copy = Generator<CudaEvent, void, void>;
+
+/** Buffers of one size. Those in use are out of the list, so copies that interleave never share one. */
+class Stages {
+  private readonly idle: Stage[] = [];
+
+  constructor(
+    private readonly context: Context,
+    readonly size: number,
+    private readonly enough: number,
+  ) {}
+
+  /** The one longest idle, or a new one while there are few and it would mean waiting. */
+  take(): Stage {
+    const [oldest] = this.idle;
+    if (oldest !== undefined && (this.idle.length >= this.enough || oldest.done.isReached()))
+      return this.idle.shift() as Stage;
+    return { ...this.context.pin(this.size), done: new CudaEvent(this.context) };
+  }
+
+  give(stage: Stage): void {
+    this.idle.push(stage);
+  }
+}
+
+export class Staging {
+  private readonly small: Stages;
+  private readonly large: Stages;
+
+  constructor(private readonly context: Context) {
+    this.small = new Stages(context, SMALL_BYTES, SMALL_BUFFERS);
+    this.large = new Stages(context, LARGE_BYTES, LARGE_BUFFERS);
+  }
+
+  /** When it ends, the bytes have left the caller's memory, and the rest is queued. */
+  *upload(lane: Lane, block: Block, byteOffset: number, bytes: Uint8Array): Copy {
+    const stages = bytes.length <= SMALL_BYTES ? this.small : this.large;
+    for (let done = 0; done < bytes.length; done += stages.size) {
+      const piece = bytes.subarray(done, done + stages.size);
+      const stage = stages.take();
+      try {
+        yield stage.done;
+        stage.bytes.set(piece);
+        const target = lane.use(block, true) + byteOffset + done;
+        this.context.enter().call.cuMemcpyHtoDAsync_v2(target, stage.address, piece.length, lane.stream);
+        stage.done.record(lane.stream);
+      } finally {
+        stages.give(stage);
+      }
+    }
+  }
+
+  *download(lane: Lane, block: Block, byteOffset: number, into: Uint8Array): Copy {
+    const stages = into.length <= SMALL_BYTES ? this.small : this.large;
+    const underWay: [Stage, Uint8Array][] = [];
+    try {
+      for (let done = 0; done < into.length || underWay.length > 0; done += stages.size) {
+        if (done < into.length) {
+          const piece = into.subarray(done, done + stages.size);
+          const stage = stages.take();
+          underWay.push([stage, piece]);
+          lane.waitFor(stage.done);
+          const source = lane.use(block, false) + byteOffset + done;
+          this.context.enter().call.cuMemcpyDtoHAsync_v2(stage.address, source, piece.length, lane.stream);
+          stage.done.record(lane.stream);
+          if (underWay.length < 2) continue;
+        }
+        const [stage, piece] = underWay[0];
+        yield stage.done;
+        piece.set(stage.bytes.subarray(0, piece.length));
+        stages.give(stage);
+        underWay.shift();
+      }
+    } finally {
+      for (const [stage] of underWay) stages.give(stage);
+    }
+  }
+}
+
+export function finishNow(copy: Copy): void {
+  for (const event of copy) event.block();
+}
+
+/** Even when the GPU keeps up, the event loop gets a turn between large pieces. */
+export async function finishLater(copy: Copy): Promise<void> {
+  let first = true;
+  for (const event of copy) {
+    if (!first) await new Promise(setImmediate);
+    first = false;
+    await reached(event);
+  }
+}

@@ -1,0 +1,94 @@
+/** Every bound symbol, signature and constant, against NVIDIA's headers and libraries. */
+
+import { spawnSync } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import koffi from "koffi";
+import { expect, test } from "vitest";
+import {
+  CONSTANTS,
+  CUBLAS,
+  DRIVER,
+  EARLIER_NAMES,
+  NVRTC,
+  STATUS_NAMERS,
+} from "../../../src/providers/cuda/bindings.js";
+
+const TARGET = join(process.env.AXTEN_CUDA_PATH, "targets", "x86_64-linux");
+
+/** The header's inline C++ overload is renamed, so that the name means only the exported function. */
+const CUBLAS_API = readFileSync(join(TARGET, "include", "cublas_api.h"), "utf8").replace(
+  "static inline cublasStatus_t cublasGemmStridedBatchedEx(",
+  "static inline cublasStatus_t overload(",
+);
+
+const PRELUDE = `
+#define CUBLASAPI
+${CUBLAS_API}
+#include <cublas_v2.h>
+#include <cuda.h>
+#include <nvrtc.h>
+#include <string_view>
+#include <type_traits>
+template <class T, int Bytes> constexpr bool isInteger = (std::is_integral_v<T> || std::is_enum_v<T>) && sizeof(T) == Bytes;
+template <class T> constexpr bool fits(std::string_view kind) {
+  if (kind == "int") return isInteger<T, 4> && !std::is_same_v<T, unsigned>;
+  if (kind == "uint") return std::is_same_v<T, unsigned>;
+  if (kind == "byte") return std::is_same_v<T, unsigned char>;
+  if (kind == "long") return isInteger<T, 8> && std::is_signed_v<T>;
+  if (kind == "size") return isInteger<T, 8> && std::is_unsigned_v<T>;
+  if (kind == "text") return std::is_same_v<T, const char*>;
+  if (kind == "texts") return std::is_same_v<T, const char* const*>;
+  return std::is_pointer_v<T>;
+}
+template <class R, class... P, class... K> constexpr bool matches(R (*)(P...), const char* result, K... kinds) {
+  if constexpr (sizeof...(P) != sizeof...(K)) return false;
+  else return fits<R>(result) && (fits<P>(kinds) && ...);
+}
+#define QUOTE(name) #name
+#define RENAMED(name) std::string_view(QUOTE(name))
+`;
+
+/** The name must be the one that the header's macros make of the plain one. */
+const signatureCheck = (name, result, kinds) =>
+  `static_assert(RENAMED(${name.replace(/_v\d$/, "")}) == "${name}" && matches(${name}, ${[result, ...kinds].map((kind) => `"${kind}"`)}), "${name}");`;
+
+function complaints(checks) {
+  const options = { input: PRELUDE + checks.join("\n"), encoding: "utf8" };
+  const { stderr, status } = spawnSync(
+    "g++",
+    ["-std=c++17", "-fsyntax-only", "-w", `-I${TARGET}/include`, "-xc++", "-"],
+    options,
+  );
+  const errors = stderr.match(/error: .*/g) ?? [];
+  expect(status === 0).toBe(errors.length === 0);
+  return errors;
+}
+
+test("the names, signatures and constants are the headers'", () => {
+  const checks = [
+    ...Object.entries({ ...DRIVER, ...NVRTC, ...CUBLAS }).map(([name, kinds]) => signatureCheck(name, "int", kinds)),
+    ...Object.values(STATUS_NAMERS).map((name) => signatureCheck(name, "text", ["int"])),
+    ...Object.entries(CONSTANTS).map(([name, value]) => `static_assert(${name} == ${value}, "${name}");`),
+  ];
+  expect(checks.length).toBeGreaterThan(60);
+  expect(complaints(checks)).toEqual([]);
+});
+
+test("that check notices an old name, a wrong width and a missing parameter", () => {
+  const wrong = [
+    signatureCheck("cuEventDestroy", "int", ["handle"]),
+    signatureCheck("cuMemFreeAsync", "int", ["uint", "handle"]),
+    signatureCheck("cuEventRecord", "int", ["handle"]),
+  ];
+  expect(complaints(wrong)).toHaveLength(3);
+});
+
+test.each([
+  ["stubs/libcuda.so", [...Object.keys(DRIVER), ...Object.values(EARLIER_NAMES)]],
+  ["libnvrtc.so.13", [...Object.keys(NVRTC), STATUS_NAMERS.nvrtc]],
+  ["libcublas.so.13", [...Object.keys(CUBLAS), STATUS_NAMERS.cublas]],
+])("%s exports every symbol", (file, names) => {
+  const library = koffi.load(join(TARGET, "lib", file));
+  for (const name of names) expect(() => library.func(name, "int", []), name).not.toThrow();
+});
