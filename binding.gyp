@@ -31,6 +31,7 @@
         "native/watcher.cc",
         "native/kernels/attention.cc",
         "native/kernels/cast.cc",
+        "native/kernels/fused.cc",
         "native/kernels/generate.cc",
         "native/kernels/index.cc",
         "native/kernels/map.cc",

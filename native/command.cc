@@ -43,6 +43,22 @@ void decodeOperand(Reader& reader, const Command& command, Operand& operand) {
           "an operand is misaligned");
 }
 
+// A step reads only inputs and earlier steps, and writes only an output.
+void decodeSteps(Reader& reader, Command& command) {
+  const int outputs = command.op;
+  require(outputs < command.operandCount && command.parameter >= 1 && command.parameter <= kMaxSteps,
+          "a program is malformed");
+  command.stepCount = int(command.parameter);
+  for (int s = 0; s < command.stepCount; s++) {
+    Step& step = command.steps[s];
+    step.op = int(reader.integer(0, leaves.mapOpCount - 1));
+    step.type = DType(reader.integer(0, E8M0));
+    step.output = int(reader.integer(-1, outputs - 1));
+    for (int n = 0; n < leaves.mapOps[step.op].arity; n++)
+      step.args[n] = int(reader.integer(outputs, command.operandCount + s - 1));
+  }
+}
+
 }  // namespace
 
 void decodeCommand(double* block, Command& command) {
@@ -63,6 +79,7 @@ void decodeCommand(double* block, Command& command) {
     const bool packed = kBits[command.operands[n].type] < 8;
     require(!packed || (command.family == Family::map && command.op == kCopyOp), "only a copy takes a packed type");
   }
+  if (command.family == Family::fused) decodeSteps(reader, command);
 }
 
 }  // namespace axten

@@ -7,8 +7,8 @@
 namespace axten {
 
 // In the order of `Family`.
-constexpr void (*kKernels[])(const Command&) = {runMap,    runReduce, runRows,      runSort,
-                                                runMatmul, runIndex,  runAttention, runGenerate};
+constexpr void (*kKernels[])(const Command&) = {runMap,   runReduce,    runRows,     runSort, runMatmul,
+                                                runIndex, runAttention, runGenerate, runFused};
 
 Outcome execute(double* block) noexcept {
   try {

@@ -21,5 +21,6 @@ export { Stream, StreamEvent } from "./runtime/stream.js";
 export { arange, empty, eye, full, ones, rand, randn, zeros, zerosLike } from "./tensor/create.js";
 export { fromBytes, tensor, wrap } from "./tensor/from-data.js";
 export { allClose, attention, concat, stack, where } from "./tensor/functions.js";
+export { fuse } from "./tensor/fuse.js";
 export { type TensorLike, TensorLikeBase } from "./tensor/like.js";
 export { Tensor } from "./tensor/tensor.js";

@@ -10,6 +10,7 @@ class Cursor {
  public:
   // At the given position of loops `from` to `to - 1`.
   Cursor(const Command& command, int from, int to, i64 position) : command_(command), from_(from), to_(to) {
+    for (int n = 0; n < command.operandCount; n++) offsets_[n] = 0;
     for (int loop = to - 1; loop >= from; loop--) {
       index_[loop] = 0;
       move(loop, position % command.shape[loop]);
@@ -44,7 +45,7 @@ class Cursor {
   const Command& command_;
   const int from_, to_;
   i64 index_[kMaxLoops];
-  i64 offsets_[kMaxOperands] = {};
+  i64 offsets_[kMaxOperands];
 };
 
 }  // namespace axten

@@ -19,6 +19,8 @@ void runIndex(const Command&);
 void runAttention(const Command&);
 // Two immediates follow the output: the start and the step, or the key and the counter.
 void runGenerate(const Command&);
+// The op is the number of outputs.
+void runFused(const Command&);
 
 // A cast or copy where a type is narrower than a byte.
 void copyPacked(const Command&);

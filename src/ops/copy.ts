@@ -6,7 +6,7 @@ import { show, TensorError } from "../core/errors.js";
 import { checkLimits, numelOf, rowMajorStrides, type Shape, sameNumbers, withEntry } from "../core/shape.js";
 import { broadcastsTo } from "../plan/broadcast.js";
 import { reshapedStrides } from "../plan/reshape.js";
-import type { Device } from "../runtime/device.js";
+import { type Device, fusion } from "../runtime/device.js";
 import { MAP_OPS } from "../runtime/map-ops.js";
 import { resolveDevice } from "../runtime/registry.js";
 import { mirror, moveBytes } from "./bytes.js";
@@ -14,6 +14,7 @@ import { requireAlike, requireWritable } from "./checks.js";
 import { Constant, constant } from "./constant.js";
 import { dispatchMap, type Operand } from "./dispatch-map.js";
 import { mayOverlap } from "./overlap.js";
+import { defer } from "./pending.js";
 import { allocate, allocateLike, refusePacked, tidy, type View } from "./view.js";
 
 function copyThroughHost(op: string, out: View, source: Operand): void {
@@ -38,8 +39,10 @@ export function copyInto(op: string, out: View, source: Operand): View {
   return out;
 }
 
-export function clone(op: string, x: View): View {
-  return copyInto(op, allocateLike(op, x), x);
+/** A contiguous copy in new storage. */
+export function clone(op: string, x: View, type: ElementType = x.type): View {
+  if (fusion.held !== undefined) return defer(op, x.device, MAP_OPS.copy, [x], type, x.shape);
+  return copyInto(op, allocateLike(op, x, type), x);
 }
 
 export function contiguous(op: string, x: View): View {
@@ -48,8 +51,8 @@ export function contiguous(op: string, x: View): View {
 
 export function cast(op: string, x: View, type: ElementType): View {
   if (type === x.type) return x;
-  x.device.kernelsFor(op);
-  return copyInto(op, allocateLike(op, x, type), x);
+  if (x.device.kernels === undefined) x.device.kernelsFor(op);
+  return clone(op, x, type);
 }
 
 export function moveTo(op: string, x: View, device: Device): View {

@@ -3,7 +3,11 @@
 import { TensorError } from "../core/errors.js";
 import { Pool } from "./pool.js";
 import type { Kernels, Provider } from "./provider.js";
+import type { Storage } from "./storage.js";
 import type { WatcherFactory } from "./watcher.js";
+
+/** While a fused function runs, `held` lists the storage that its pending ops will read. No kernel may run meanwhile. */
+export const fusion: { held: Storage[] | undefined } = { held: undefined };
 
 export class Device {
   readonly isHost: boolean;
@@ -24,6 +28,12 @@ export class Device {
 
   /** The kernels, for an op that cannot do without them. */
   kernelsFor(op: string): Kernels {
+    if (fusion.held !== undefined) {
+      throw new TensorError(
+        "UNSUPPORTED",
+        `${op}: it cannot be fused; fuse takes elementwise ops that make new tensors`,
+      );
+    }
     if (this.kernels !== undefined) return this.kernels;
     throw new TensorError("UNSUPPORTED", `${op}: ${this.name} only holds memory; move the tensor with to("cpu")`);
   }

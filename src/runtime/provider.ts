@@ -6,6 +6,7 @@ import type { LoopPlan } from "../plan/loop.js";
 import type { ReducePlan } from "../plan/reduce.js";
 import type { MapOp } from "./map-ops.js";
 import type { ReduceOp, RowOp } from "./op-table.js";
+import type { Program } from "./program.js";
 
 /**
  * A device's memory: enough to create, view, clone and move tensors there. `Handle` is whatever names a block. The
@@ -55,6 +56,8 @@ export type Sequence =
 export interface Kernels {
   /** Operands `out, inputs...`. It computes in the type of the first input, to which the others convert. */
   map(op: MapOp, plan: LoopPlan, operands: readonly Input[]): void;
+  /** Operands `outputs..., inputs...`. */
+  fused(program: Program, plan: LoopPlan, operands: readonly Input[]): void;
   /** Operands `out, input, centre?`. The centre is float64 and is laid out as the output is. */
   reduce(op: ReduceOp, plan: ReducePlan, operands: readonly Operand[], divisor: number): void;
   /** Loops `outer..., length`; operands `out, input`, then for the norms `weight, bias`. */

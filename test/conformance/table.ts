@@ -7,11 +7,12 @@ import { fromBytes, scope } from "axten";
 import { assertMatches } from "../support/compare.js";
 import { arrangementCases } from "./arrangement.js";
 import { elementwiseCases } from "./elementwise.js";
+import { fusionCases } from "./fusion.js";
 import { Inputs } from "./inputs.js";
 import { productCases } from "./products.js";
 import { rowCases } from "./rows.js";
 
-export const CASES = [...elementwiseCases, ...rowCases, ...productCases, ...arrangementCases];
+export const CASES = [...elementwiseCases, ...rowCases, ...productCases, ...arrangementCases, ...fusionCases];
 
 const bytesOf = (t) => fromBytes("uint8", [t.byteLength], t.toBytes());
 

@@ -6,6 +6,7 @@ import {
   concat,
   type DType,
   full,
+  fuse,
   type Tensor,
   type TensorLike,
   tensor,
@@ -51,6 +52,9 @@ exactly<bigint>()(floats.argmax().item());
 exactly<boolean>()(floats.any().item());
 exactly<DType>()(plain.dtype);
 exactly<number | bigint | boolean>()(plain.item());
+
+exactly<Tensor<"float32">>()(fuse((x: Tensor<"float32">, scale: number) => x.mul(scale))(floats, 2));
+exactly<[Tensor<"float32">, Tensor<"bool">]>()(fuse((x: Tensor<"float32">) => [x.neg(), x.gt(0)])(floats));
 
 // Plain and typed tensors mix both ways.
 export const typed: Tensor<"float32"> = plain;

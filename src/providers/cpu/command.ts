@@ -21,7 +21,7 @@ export function numbering(known: readonly string[], names: readonly string[]): n
 
 export class CommandBlock {
   private readonly slots: Float64Array;
-  private readonly typeCodes: readonly number[];
+  readonly typeCodes: readonly number[];
   /** The block as each dtype, for writing immediates. */
   private readonly typedSlots: readonly Elements[];
   /** The addon gets only addresses, so this keeps their buffers from being collected while it runs. */
@@ -41,7 +41,14 @@ export class CommandBlock {
   }
 
   /** Writes a command into the block, and gives the number of slots that it takes. */
-  encode(family: number, op: number, parameter: number, plan: LoopPlan, operands: readonly Input[]): number {
+  encode(
+    family: number,
+    op: number,
+    parameter: number,
+    plan: LoopPlan,
+    operands: readonly Input[],
+    tail?: readonly number[],
+  ): number {
     this.inUse = operands;
     const { slots } = this;
     const { shape } = plan;
@@ -58,7 +65,9 @@ export class CommandBlock {
       const strides = plan.strides[n];
       for (let loop = 0; loop < shape.length; loop++) slots[next++] = strides[loop];
     }
-    return next;
+    if (tail === undefined) return next;
+    slots.set(tail, next);
+    return next + tail.length;
   }
 
   /** Runs the command in the block. `name` is for messages. */

@@ -19,13 +19,19 @@ function chosenIsa({ isas }: Addon): string {
 }
 
 function nativeKernels({ names }: NativeKernels, runner: Scheduler): Kernels {
-  const families = ["map", "reduce", "rows", "sort", "matmul", "index", "attention", "generate"];
-  const [map, reduce, rows, sort, matmul, index, attention, generate] = numbering(names.families, families);
+  const families = ["map", "reduce", "rows", "sort", "matmul", "index", "attention", "generate", "fused"];
+  const [map, reduce, rows, sort, matmul, index, attention, generate, fused] = numbering(names.families, families);
   const mapOps = numbering(names.mapOps, Object.keys(MAP_OPS));
   const reduceOps = numbering(names.reduceOps, Object.keys(REDUCE_OPS));
   const rowOps = numbering(names.rowOps, Object.keys(ROW_OPS));
   return {
     map: (op, plan, operands) => runner.run(op.name, map, mapOps[op.id], 0, plan, operands),
+    fused: ({ outputs, steps }, plan, operands) => {
+      const tail: number[] = [];
+      for (const { op, type, output, args } of steps)
+        tail.push(mapOps[op.id], runner.block.typeCodes[type.id], output, ...args);
+      runner.run("fuse", fused, outputs, steps.length, plan, operands, outputs, tail);
+    },
     reduce: (op, plan, operands, divisor) => runner.run(op.name, reduce, reduceOps[op.id], divisor, plan, operands),
     rows: (op, plan, operands, eps) => runner.run(op.name, rows, rowOps[op.id], eps, plan, operands),
     sort: (plan, operands, descending) => runner.run("sort", sort, +descending, 0, plan, operands, 2),

@@ -27,7 +27,7 @@ function safeToQueue(plan: LoopPlan, operand: Input, index: number): Input {
 }
 
 export class Scheduler implements Queueing<HostMemory> {
-  private readonly block: CommandBlock;
+  readonly block: CommandBlock;
   private background: Background | undefined;
   private usual: Queue | undefined;
   /** The stream whose `run` is issuing ops. */
@@ -44,7 +44,7 @@ export class Scheduler implements Queueing<HostMemory> {
     return this.current !== undefined;
   }
 
-  /** The first `written` operands are outputs. `name` is for messages. */
+  /** The first `written` operands are outputs. `name` is for messages, and `tail` ends the command. */
   run(
     name: string,
     family: number,
@@ -53,12 +53,13 @@ export class Scheduler implements Queueing<HostMemory> {
     plan: LoopPlan,
     operands: readonly Input[],
     written = 1,
+    tail?: readonly number[],
   ): void {
     const { background, block, current: owner } = this;
     if (background !== undefined && owner !== undefined && !memoryOf(operands[0])?.isLent) {
       const safe = operands.map((operand, index) => safeToQueue(plan, operand, index));
       const memories = safe.flatMap((operand) => memoryOf(operand) ?? []);
-      background.push(block.take(block.encode(family, op, parameter, plan, safe)), {
+      background.push(block.take(block.encode(family, op, parameter, plan, safe, tail)), {
         owner,
         name,
         plan,
@@ -72,7 +73,7 @@ export class Scheduler implements Queueing<HostMemory> {
       if (memoryOf(operands[0])?.isShared) background.wait();
       for (let n = 0; n < operands.length; n++) memoryOf(operands[n])?.fence?.settle(n < written);
     }
-    block.encode(family, op, parameter, plan, operands);
+    block.encode(family, op, parameter, plan, operands, tail);
     block.execute(name, plan);
   }
 

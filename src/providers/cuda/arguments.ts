@@ -6,8 +6,13 @@ import { numelOf } from "../../core/shape.js";
 import type { LoopPlan } from "../../plan/loop.js";
 import { CONSTANTS } from "./bindings.js";
 import { bytesAt, koffi } from "./ffi.js";
+import { VALUE_COUNT } from "./text/kernel.js";
 
 const MOST_ARGUMENT_BYTES = 4096;
+
+export function fitsArguments(operands: number, rank: number): boolean {
+  return 8 * (operands + VALUE_COUNT + 2 + 2 * (2 + rank * (2 + operands))) <= MOST_ARGUMENT_BYTES;
+}
 
 const magics = new Map<number, number>();
 

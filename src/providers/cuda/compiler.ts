@@ -8,9 +8,17 @@ import { TensorError } from "../../core/errors.js";
 import { received } from "./ffi.js";
 import { loadNvrtc } from "./libraries.js";
 
-/** A cubin for the exact GPU, because a driver refuses PTX from a newer toolkit. */
+/**
+ * A cubin for the exact GPU, because a driver refuses PTX from a newer toolkit. Products and sums are not contracted,
+ * so that a fused kernel rounds as the separate ones do.
+ */
 export function optionsFor(architecture: number): string[] {
-  return [`--gpu-architecture=sm_${architecture}`, "--std=c++17", "--device-as-default-execution-space"];
+  return [
+    `--gpu-architecture=sm_${architecture}`,
+    "--std=c++17",
+    "--device-as-default-execution-space",
+    "--fmad=false",
+  ];
 }
 
 export function compile(source: string, options: string[]): { cubin: Buffer; log: string } {

@@ -5,7 +5,7 @@ import { messageOf, TensorError } from "../../core/errors.js";
 import { numelOf } from "../../core/shape.js";
 import type { LoopPlan } from "../../plan/loop.js";
 import type { Input, Operand } from "../../runtime/provider.js";
-import { ArgumentBlock } from "./arguments.js";
+import { ArgumentBlock, fitsArguments } from "./arguments.js";
 import { cubinFor } from "./compiler.js";
 import { received } from "./ffi.js";
 import type { Gpu } from "./gpu.js";
@@ -59,6 +59,12 @@ export class Launcher {
     const { operands, written = 1, outer, inner = NO_LOOPS, values = [], real = 0 } = launch;
     const wide = needsWideIndices(launch);
     const rankIndex = RANKS.findIndex((most) => most >= Math.max(outer.shape.length, inner.shape.length));
+    if (!fitsArguments(operands.length, RANKS[rankIndex])) {
+      throw new TensorError(
+        "UNSUPPORTED",
+        `${template.name}: on CUDA, so many operands may have only 8 axes that do not merge`,
+      );
+    }
     const kernel = this.functionFor(template, operands, wide, rankIndex);
     const { block } = this;
     let immediates = 0;
@@ -115,7 +121,8 @@ export class Launcher {
 
   private functionFor(template: Template, operands: readonly Input[], wide: boolean, rankIndex: number): number {
     let key = 1 + 2 * rankIndex + Number(wide);
-    for (let n = 0; n < operands.length; n++) key = key * 32 + operands[n].type.id;
+    // Only a fused program has more operands than fit in the key, and its template is for one list of types.
+    for (let n = 0; n < Math.min(operands.length, 8); n++) key = key * 32 + operands[n].type.id;
     const known = this.functions.get(template)?.get(key);
     if (known !== undefined) return known;
     const { context } = this.gpu;

@@ -2,6 +2,7 @@
 
 import type { Kernels, Provider } from "../../runtime/provider.js";
 import { attention } from "./families/attention.js";
+import { fused } from "./families/fused.js";
 import { generate } from "./families/generate.js";
 import { index } from "./families/indexing.js";
 import { map } from "./families/map.js";
@@ -18,6 +19,7 @@ export function openCuda(deviceIndex: number): Provider {
   const launcher = new Launcher(gpu);
   const kernels: Kernels = {
     map: map.bind(undefined, launcher),
+    fused: fused.bind(undefined, launcher),
     reduce: reduce.bind(undefined, launcher),
     rows: rows.bind(undefined, launcher),
     sort: sort.bind(undefined, launcher),

@@ -7,12 +7,12 @@ import { type HostMemory, hostMemoryProvider } from "../../runtime/host-memory.j
 import type { Provider } from "../../runtime/provider.js";
 import { generate } from "./generate.js";
 import { index } from "./indexing.js";
-import { map } from "./map.js";
+import { fused, map } from "./map.js";
 import { attention, matmul } from "./products.js";
 import { reduce } from "./reduce.js";
 import { rows, sort } from "./rows.js";
 
 export const jsProvider: Provider<HostMemory> = {
   ...hostMemoryProvider,
-  kernels: { map, reduce, rows, sort, matmul, index, attention, generate },
+  kernels: { map, fused, reduce, rows, sort, matmul, index, attention, generate },
 };

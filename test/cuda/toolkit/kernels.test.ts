@@ -5,9 +5,10 @@ import { describe, expect, test } from "vitest";
 import { TYPES } from "../../../src/core/dtype.js";
 import { compile, optionsFor } from "../../../src/providers/cuda/compiler.js";
 import { DECODING, WEIGHTS } from "../../../src/providers/cuda/families/attention.js";
+import { fusedTemplate } from "../../../src/providers/cuda/families/fused.js";
 import { ARANGE, RANDOM } from "../../../src/providers/cuda/families/generate.js";
 import { INDEX } from "../../../src/providers/cuda/families/indexing.js";
-import { mapTemplate, PACKING, TRANSPOSE } from "../../../src/providers/cuda/families/map.js";
+import { MAP_TEMPLATES, PACKING, TRANSPOSE } from "../../../src/providers/cuda/families/map.js";
 import { REDUCE_TEMPLATES } from "../../../src/providers/cuda/families/reduce.js";
 import { ROW_TEMPLATES } from "../../../src/providers/cuda/families/rows.js";
 import { SORT } from "../../../src/providers/cuda/families/sort.js";
@@ -26,7 +27,24 @@ const summed = (dtype) => (FLOATS.includes(dtype) ? dtype : "int64");
 
 function mapKernel(op, dtype, out = op.predicate ? "bool" : dtype) {
   const inputs = 1 + Math.max(...[..."abcd"].map((name, n) => (new RegExp(`\\b${name}\\b`).test(op.cuda) ? n : 0)));
-  return [mapTemplate(op, inputs, TYPES[dtype]), out, ...Array(inputs).fill(dtype)];
+  return [MAP_TEMPLATES[op.id], out, ...Array(inputs).fill(dtype)];
+}
+
+/** sigmoid(a × b), and whether that is above b. */
+function fusedKernel(dtype) {
+  const dtypes = [dtype, "bool", dtype, dtype];
+  const steps = [
+    { op: MAP_OPS.mul, type: TYPES[dtype], args: [2, 3], output: -1 },
+    { op: MAP_OPS.sigmoid, type: TYPES[dtype], args: [4], output: 0 },
+    { op: MAP_OPS.gt, type: TYPES.bool, args: [5, 3], output: 1 },
+  ];
+  return [
+    fusedTemplate(
+      { outputs: 2, steps },
+      dtypes.map((name) => TYPES[name]),
+    ),
+    ...dtypes,
+  ];
 }
 
 function reduceKernel(op, dtype) {
@@ -54,6 +72,7 @@ const FAMILIES = {
     mapKernel(MAP_OPS.copy, "float64", dtype),
     mapKernel(MAP_OPS.copy, dtype, "int16"),
   ]),
+  fused: FLOATS.map(fusedKernel),
   moves: [
     [PACKING, "uint8", "uint8"],
     ...BITS.flatMap((bits) => [
@@ -114,7 +133,7 @@ function ptxOf(source) {
   const { call, path } = loadNvrtc();
   const library = koffi.load(path);
   const program = received((slot) => call.nvrtcCreateProgram(slot, source, "kernel.cu", 0, 0, 0));
-  call.nvrtcCompileProgram(program, 3, optionsFor(90).with(0, "--gpu-architecture=compute_90"));
+  call.nvrtcCompileProgram(program, optionsFor(90).length, optionsFor(90).with(0, "--gpu-architecture=compute_90"));
   const [size, fill] = ["nvrtcGetPTXSize", "nvrtcGetPTX"].map((name) =>
     library.func(name, "int", ["uintptr_t", "void *"]),
   );

@@ -7,71 +7,17 @@ import { planMap } from "../../../plan/map.js";
 import { MAP_OPS, type MapOp } from "../../../runtime/map-ops.js";
 import type { Input, Operand } from "../../../runtime/provider.js";
 import type { Launcher } from "../launcher.js";
+import { elementwiseText, packLengthOf } from "../text/elementwise.js";
 import { type Template, THREADS } from "../text/kernel.js";
-import { asBits, blocksFor, packLength, retyped } from "./operands.js";
+import { asBits, blocksFor, retyped } from "./operands.js";
 
-const HELPERS = `
-template <class T> inline T sigmoid(T x) {
-  const T small = exp(-fabs(x));
-  return (x < 0 ? small : T(1)) / (1 + small);
-}
-// Whether flooring a quotient gives one less than truncating it.
-template <class T> inline bool stepsDown(T rest, T divisor) { return rest != T(0) && (rest > T(0)) != (divisor > T(0)); }
-template <class T> inline T floatRemainder(T a, T b) {
-  const T rest = fmod(a, b);
-  return stepsDown(rest, b) ? rest + b : rest;
-}
-template <class T> inline T floatFloorDiv(T a, T b) {
-  const T rest = fmod(a, b);
-  return b == 0 ? a / b : T(round((double(a) - rest) / b) - stepsDown(rest, b));
-}
-template <class T> inline T intTruncDiv(T a, T b) { return b == 0 ? 0 : T(-1) < T(1) && b == T(-1) ? T(-Unsigned<T>(a)) : a / b; }
-template <class T> inline T intRest(T a, T b) { return b == 0 ? 0 : T(Unsigned<T>(a) - Unsigned<T>(intTruncDiv(a, b)) * Unsigned<T>(b)); }
-template <class T> inline T intRemainder(T a, T b) { return stepsDown(intRest(a, b), b) ? intRest(a, b) + b : intRest(a, b); }
-template <class T> inline T intFloorDiv(T a, T b) { return intTruncDiv(a, b) - stepsDown(intRest(a, b), b); }
-template <class T> inline T intPow(T base, T exponent) {
-  if (T(-1) < T(1) && exponent <= T(-1)) return base == 1 || base == T(-1) ? (exponent & 1 ? base : 1) : 0;
-  Unsigned<T> result = 1, square = base;
-  for (; exponent != 0; exponent >>= 1, square *= square) if (exponent & 1) result *= square;
-  return T(result);
-}`;
-
-/**
- * A thread takes one pack of the last loop, which the host has cut to that length: `outer` counts packs, `inner` has the
- * true size and strides, and value 0 is the packs in a row.
- */
-function mapText(expression: string, inputs: number): string {
-  const each = (line: (n: number) => string): string =>
-    Array.from({ length: inputs }, (_, n) => line(n + 1)).join("\n    ");
-  return `${HELPERS}
-typedef Compute<S1> T;
-typedef Unsigned<T> U;
-constexpr int kWidest = sizeof(S0) > sizeof(S1) ? sizeof(S0) : sizeof(S1), N = kVectorBytes / kWidest;
-
-KERNEL {
-  FOR_EACH_THREAD(task, args.outer.count) {
-    const Offsets at = locate(args.outer, I(task));
-    const I count = SIZE(0) - N * (args.outer.rank == 1 ? I(task) : I(task) % I(args.value[0]));
-    ${each((n) => `const Pack<S${n}, N> in${n} = loadInput<N, S${n}>(args, ${n}, at.of[${n}], STRIDE(${n}, 0), count);`)}
-    Pack<S0, N> out;
-    UNROLL for (int i = 0; i < N; i++) {
-    ${each((n) => `  const T ${" abcd"[n]} = T(widen(in${n}.at[i]));`)}
-      out.at[i] = narrow<S0>(T(${expression}));
-    }
-    storePack(POINTER(0, at.of[0]), STRIDE(0, 0), count, out);
-  }
-}`;
-}
-
-const templates = new Map<number, Template>();
-
-export function mapTemplate(op: MapOp, inputs: number, type: ElementType): Template {
-  const expression = type.kind === "float" ? op.cuda : (op.cudaInt ?? op.cuda);
-  const key = 2 * op.id + Number(expression === op.cuda);
-  const template = templates.get(key) ?? { name: op.name, text: () => mapText(expression, inputs) };
-  templates.set(key, template);
-  return template;
-}
+export const MAP_TEMPLATES: readonly Template[] = Object.values(MAP_OPS).map((op) => ({
+  name: op.name,
+  text: (types) => {
+    const args = [...types.keys()].slice(1);
+    return elementwiseText({ outputs: 1, steps: [{ op, type: types[0], args, output: 0 }] }, types);
+  },
+}));
 
 const TILE = 32;
 
@@ -121,22 +67,33 @@ KERNEL {
 }`,
 };
 
-function launchMap(launcher: Launcher, op: MapOp, plan: LoopPlan, operands: readonly Input[]): void {
+export function launchElementwise(
+  launcher: Launcher,
+  template: Template,
+  plan: LoopPlan,
+  operands: readonly Input[],
+  outputs: number,
+): void {
   const last = plan.shape.length - 1;
-  const pack = Math.min(packLength(operands[0].type), packLength(operands[1].type));
+  const pack = packLengthOf(operands);
   const packs = Math.ceil(plan.shape[last] / pack);
   const outer = {
     shape: plan.shape.with(last, packs),
     strides: plan.strides.map((list) => list.with(last, list[last] * pack)),
   };
-  const template = mapTemplate(op, operands.length - 1, operands[1].type);
+  const inner = last === 0 ? plan : sliceLoops(plan, last);
   launcher.launch(template, {
     operands,
+    written: 2 ** outputs - 1,
     outer,
-    inner: sliceLoops(plan, last),
+    inner,
     blocks: blocksFor(outer.shape),
     values: [packs],
   });
+}
+
+function launchMap(launcher: Launcher, op: MapOp, plan: LoopPlan, operands: readonly Input[]): void {
+  launchElementwise(launcher, MAP_TEMPLATES[op.id], plan, operands, 1);
 }
 
 function copyBits(launcher: Launcher, plan: LoopPlan, out: Operand, source: Operand): void {

@@ -17,7 +17,7 @@ export interface Template {
   /** Tells it from every other template. */
   readonly name: string;
   /** It defines `kernel`, and may use the operands' types, `S0` onwards. */
-  text(): string;
+  text(types: readonly ElementType[]): string;
 }
 
 /** What a template is compiled for. */
@@ -31,7 +31,7 @@ export interface Variant {
 
 const SHARED_TEXT = `
 #define UNROLL _Pragma("unroll")
-#define KERNEL extern "C" __global__ void __launch_bounds__(${THREADS}) ${KERNEL_NAME}(const Args args)
+#define KERNEL extern "C" __global__ void __launch_bounds__(BOUNDS) ${KERNEL_NAME}(const Args args)
 constexpr int kThreads = ${THREADS}, kWarp = ${WARP}, kVectorBytes = ${VECTOR_BYTES};
 
 // Every field has eight bytes, so the host need know nothing of padding. launcher.ts fills them.
@@ -131,10 +131,12 @@ struct Greater { template <class V> V operator()(V a, V b) const { return maximu
 export function sourceOf(template: Template, { types, wide, rank }: Variant): string {
   return [
     TYPES_TEXT,
+    // Left to itself, the assembler trades registers for occupancy, and spills where values take two of them.
+    `#define BOUNDS ${THREADS}${wide || types[0].name === "float64" ? ", 2" : ""}`,
     `typedef ${wide ? "int64" : "int32"} I;`,
     `constexpr int kOperands = ${types.length}, kRank = ${rank};`,
     ...types.map((type, n) => `typedef ${typeName(type)} S${n};`),
     SHARED_TEXT,
-    template.text(),
+    template.text(types),
   ].join("\n");
 }

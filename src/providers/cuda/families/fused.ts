@@ -1,0 +1,25 @@
+/** A fused program as one generated kernel. */
+
+import type { ElementType } from "../../../core/dtype.js";
+import type { LoopPlan } from "../../../plan/loop.js";
+import type { Program } from "../../../runtime/program.js";
+import type { Input } from "../../../runtime/provider.js";
+import type { Launcher } from "../launcher.js";
+import { elementwiseText } from "../text/elementwise.js";
+import type { Template } from "../text/kernel.js";
+import { launchElementwise } from "./map.js";
+
+const templates = new Map<string, Template>();
+
+export function fusedTemplate(program: Program, types: readonly ElementType[]): Template {
+  const steps = program.steps.map(({ op, type, args, output }) => [op.id, type.id, output, args]);
+  const key = JSON.stringify([types.map(({ id }) => id), steps]);
+  const template = templates.get(key) ?? { name: "fuse", text: () => elementwiseText(program, types) };
+  templates.set(key, template);
+  return template;
+}
+
+export function fused(launcher: Launcher, program: Program, plan: LoopPlan, operands: readonly Input[]): void {
+  const types = operands.map(({ type }) => type);
+  launchElementwise(launcher, fusedTemplate(program, types), plan, operands, program.outputs);
+}
