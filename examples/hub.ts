@@ -12,7 +12,8 @@ const FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.
 const HUB = { hubUrl: process.env.HF_ENDPOINT ?? "https://huggingface.co", accessToken: process.env.HF_TOKEN };
 const HUB_ID = /^\w[\w.-]*\/\w[\w.-]*$/;
 
-const missingFrom = (folder: string): string[] => FILES.filter((name) => !existsSync(join(folder, name)));
+const missingFrom = (folder: string, files: string[]): string[] =>
+  files.filter((name) => !existsSync(join(folder, name)));
 
 async function download(repo: string, revision: string, path: string, size: number, blob: string): Promise<void> {
   const downloadInfo = { size, etag: revision, url: `${HUB.hubUrl}/${repo}/resolve/${revision}/${path}` };
@@ -37,37 +38,38 @@ async function download(repo: string, revision: string, path: string, size: numb
   }
 }
 
-async function fetchSnapshot(repo: string, root: string): Promise<string> {
+async function fetchSnapshot(repo: string, root: string, files: string[]): Promise<string> {
   const { sha } = await modelInfo({ ...HUB, name: repo, revision: "main", additionalFields: ["sha"] });
   const folder = join(root, "snapshots", sha);
-  for await (const { path, size, oid, lfs } of listFiles({ ...HUB, repo, revision: sha })) {
-    if (!missingFrom(folder).includes(path)) continue;
+  for await (const { path, size, oid, lfs } of listFiles({ ...HUB, repo, revision: sha, recursive: true })) {
+    if (!missingFrom(folder, files).includes(path)) continue;
     const blob = join(root, "blobs", lfs?.oid ?? String(oid));
-    for (const parent of [folder, dirname(blob), join(root, "refs")]) await mkdir(parent, { recursive: true });
+    const link = join(folder, path);
+    for (const parent of [dirname(link), dirname(blob), join(root, "refs")]) await mkdir(parent, { recursive: true });
     if (!existsSync(blob)) await download(repo, sha, path, size, blob);
     // Windows lets few users make links.
-    if (process.platform === "win32") await copyFile(blob, join(folder, path));
-    else await symlink(relative(folder, blob), join(folder, path));
+    if (process.platform === "win32") await copyFile(blob, link);
+    else await symlink(relative(dirname(link), blob), link);
     await writeFile(join(root, "refs", "main"), sha);
   }
   return folder;
 }
 
-async function snapshotOf(repo: string): Promise<string> {
+async function snapshotOf(repo: string, files: string[]): Promise<string> {
   if (!HUB_ID.test(repo)) throw new Error(`${repo} is neither a folder nor a hub id of the form owner/name`);
   const root = join(getHFHubCachePath(), getRepoFolderName({ type: "model", name: repo }));
   const pointer = join(root, "refs", "main");
   const cached = existsSync(pointer) && join(root, "snapshots", (await readFile(pointer, "utf8")).trim());
-  if (cached && missingFrom(cached).length === 0) return cached;
-  return fetchSnapshot(repo, root).catch((error: Error) => {
+  if (cached && missingFrom(cached, files).length === 0) return cached;
+  return fetchSnapshot(repo, root, files).catch((error: Error) => {
     throw new Error(`${repo} is not a folder, and could not be fetched from the hub: ${error.message}`);
   });
 }
 
 /** The folder of a model that is named by a folder or a hub id. A model that is in the cache needs no network. */
-export async function modelFolder(model: string): Promise<string> {
-  const folder = existsSync(model) ? model : await snapshotOf(model);
-  const missing = missingFrom(folder);
+export async function modelFolder(model: string, files = FILES): Promise<string> {
+  const folder = existsSync(model) ? model : await snapshotOf(model, files);
+  const missing = missingFrom(folder, files);
   if (missing.length > 0) throw new Error(`${model} has no ${missing.join(", ")}`);
   return folder;
 }

@@ -6,6 +6,7 @@ case "${1:-}" in
   torch) packages=(python=3.12 pytorch-cpu transformers safetensors ml_dtypes numpy) ;;
   openblas) packages=(python=3.12 numpy "libblas=*=*openblas") ;;
   cuda) packages=(cuda-version=13.0 cuda-nvrtc cuda-nvrtc-dev cuda-cudart-dev cuda-crt-dev_linux-64 cuda-driver-dev libcublas-dev) ;;
+  onnx) packages=(python=3.12 onnx=1.21.0) ;;
   *) echo "usage: $0 <an environment named above>" >&2; exit 2 ;;
 esac
 

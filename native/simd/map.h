@@ -62,6 +62,15 @@ void addMapOp(Leaves& leaves, const char* name, int cost) {
   VALUE(log1p, 1, kFloats, 6, log1p(a))                                                               \
   VALUE(sin, 1, kFloats, 40, AXTEN_LANEWISE(sin, a))                                                  \
   VALUE(cos, 1, kFloats, 40, AXTEN_LANEWISE(cos, a))                                                  \
+  VALUE(tan, 1, kFloats, 40, AXTEN_LANEWISE(tan, a))                                                  \
+  VALUE(asin, 1, kFloats, 40, AXTEN_LANEWISE(asin, a))                                                \
+  VALUE(acos, 1, kFloats, 40, AXTEN_LANEWISE(acos, a))                                                \
+  VALUE(atan, 1, kFloats, 40, AXTEN_LANEWISE(atan, a))                                                \
+  VALUE(sinh, 1, kFloats, 40, AXTEN_LANEWISE(sinh, a))                                                \
+  VALUE(cosh, 1, kFloats, 40, AXTEN_LANEWISE(cosh, a))                                                \
+  VALUE(asinh, 1, kFloats, 40, AXTEN_LANEWISE(asinh, a))                                              \
+  VALUE(acosh, 1, kFloats, 40, AXTEN_LANEWISE(acosh, a))                                              \
+  VALUE(atanh, 1, kFloats, 40, AXTEN_LANEWISE(atanh, a))                                              \
   VALUE(tanh, 1, kFloats, 4, tanh(a))                                                                 \
   VALUE(erf, 1, kFloats, 6, erf(a))                                                                   \
   VALUE(sigmoid, 1, kFloats, 4, sigmoid(a))                                                           \
@@ -82,6 +91,7 @@ void addMapOp(Leaves& leaves, const char* name, int cost) {
   VALUE(floorDiv, 2, kBoth, 40, AXTEN_LANEWISE(floorDiv, a, b))                                       \
   VALUE(truncDiv, 2, kBoth, 20, AXTEN_BY_KIND(trunc(a / b), AXTEN_LANEWISE(truncatedQuotient, a, b))) \
   VALUE(remainder, 2, kBoth, 40, AXTEN_LANEWISE(remainder, a, b))                                     \
+  VALUE(fmod, 2, kBoth, 40, AXTEN_LANEWISE(truncatedRest, a, b))                                      \
   TEST(eq, 2, kBoth, 1, a == b)                                                                       \
   TEST(ne, 2, kBoth, 1, a != b)                                                                       \
   TEST(lt, 2, kBoth, 1, a < b)                                                                        \
@@ -91,6 +101,8 @@ void addMapOp(Leaves& leaves, const char* name, int cost) {
   VALUE(and, 2, kIntegers, 1, a& b)                                                                   \
   VALUE(or, 2, kIntegers, 1, a | b)                                                                   \
   VALUE(xor, 2, kIntegers, 1, a ^ b)                                                                  \
+  VALUE(shiftLeft, 2, kIntegers, 2, AXTEN_LANEWISE(shiftLeft, a, b))                                  \
+  VALUE(shiftRight, 2, kIntegers, 2, AXTEN_LANEWISE(shiftRight, a, b))                                \
   VALUE(clamp, 3, kBoth, 1, minimum(maximum(a, b), c))                                                \
   VALUE(where, 3, kBoth, 1, c != V{} ? a : b)                                                         \
   VALUE(productSum, 4, kFloats, 2, mulAdd(a, b, c* d))                                                \

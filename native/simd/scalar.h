@@ -7,10 +7,31 @@
 
 namespace axten::AXTEN_ISA::scalar {
 
-inline float sin(float x) { return ::sinf(x); }
-inline double sin(double x) { return ::sin(x); }
-inline float cos(float x) { return ::cosf(x); }
-inline double cos(double x) { return ::cos(x); }
+#define AXTEN_FROM_LIBM(name)                         \
+  inline float name(float x) { return ::name##f(x); } \
+  inline double name(double x) { return ::name(x); }
+AXTEN_FROM_LIBM(sin)
+AXTEN_FROM_LIBM(cos)
+AXTEN_FROM_LIBM(tan)
+AXTEN_FROM_LIBM(asin)
+AXTEN_FROM_LIBM(acos)
+AXTEN_FROM_LIBM(atan)
+AXTEN_FROM_LIBM(sinh)
+AXTEN_FROM_LIBM(cosh)
+AXTEN_FROM_LIBM(asinh)
+AXTEN_FROM_LIBM(acosh)
+AXTEN_FROM_LIBM(atanh)
+
+// C++ leaves a shift by the width or more undefined.
+template <class T, class U = std::make_unsigned_t<T>>
+T shiftLeft(T a, T b) {
+  return U(b) < 8 * sizeof(T) ? T(U(a) << b) : 0;
+}
+
+template <class T, class U = std::make_unsigned_t<T>>
+T shiftRight(T a, T b) {
+  return U(b) < 8 * sizeof(T) ? T(U(a) >> b) : 0;
+}
 
 template <class T>
 T pow(T base, T exponent) {

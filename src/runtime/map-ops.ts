@@ -97,6 +97,15 @@ export const MAP_OPS = opTable<MapRow>()({
   log1p: { accepts: "float", float: Math.log1p, cuda: "log1p(a)" },
   sin: { accepts: "float", float: Math.sin, cuda: "sin(a)" },
   cos: { accepts: "float", float: Math.cos, cuda: "cos(a)" },
+  tan: { accepts: "float", float: Math.tan, cuda: "tan(a)" },
+  asin: { accepts: "float", float: Math.asin, cuda: "asin(a)" },
+  acos: { accepts: "float", float: Math.acos, cuda: "acos(a)" },
+  atan: { accepts: "float", float: Math.atan, cuda: "atan(a)" },
+  sinh: { accepts: "float", float: Math.sinh, cuda: "sinh(a)" },
+  cosh: { accepts: "float", float: Math.cosh, cuda: "cosh(a)" },
+  asinh: { accepts: "float", float: Math.asinh, cuda: "asinh(a)" },
+  acosh: { accepts: "float", float: Math.acosh, cuda: "acosh(a)" },
+  atanh: { accepts: "float", float: Math.atanh, cuda: "atanh(a)" },
   tanh: { accepts: "float", float: Math.tanh, cuda: "tanh(a)" },
   erf: { accepts: "float", float: erf, cuda: "erf(a)" },
   sigmoid: { accepts: "float", float: sigmoid, cuda: "sigmoid(a)" },
@@ -181,6 +190,14 @@ export const MAP_OPS = opTable<MapRow>()({
     cuda: "floatRemainder(a, b)",
     cudaInt: "intRemainder(a, b)",
   },
+  /** The remainder with the sign of the dividend. */
+  fmod: {
+    accepts: "numeric",
+    float: (a, b) => a % b,
+    int: (a, b) => (b === 0n ? 0n : a % b),
+    cuda: "fmod(a, b)",
+    cudaInt: "b == T(0) ? T(0) : T(U(a) - U(intTruncDiv(a, b)) * U(b))",
+  },
   eq: comparison("a == b", (a, b) => a === b),
   ne: comparison("a != b", (a, b) => a !== b),
   lt: comparison("a < b", (a, b) => a < b),
@@ -190,6 +207,13 @@ export const MAP_OPS = opTable<MapRow>()({
   and: { accepts: "integral", int: (a, b) => a & b, cuda: "a & b" },
   or: { accepts: "integral", int: (a, b) => a | b, cuda: "a | b" },
   xor: { accepts: "integral", int: (a, b) => a ^ b, cuda: "a ^ b" },
+  /** For unsigned values. A count of the width or more shifts every bit out. */
+  shiftLeft: {
+    accepts: "integral",
+    int: (a, b) => (b < 64n ? a << b : 0n),
+    cuda: "U(b) < 8 * sizeof(T) ? T(U(a) << b) : T(0)",
+  },
+  shiftRight: { accepts: "integral", int: (a, b) => a >> b, cuda: "U(b) < 8 * sizeof(T) ? T(U(a) >> b) : T(0)" },
 
   clamp: {
     accepts: "numeric",

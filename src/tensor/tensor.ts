@@ -4,6 +4,7 @@ import { checkFlag, checkNumber, checkOptions, isOptions } from "../core/argumen
 import type { TensorDesc } from "../core/desc.js";
 import type { DType, HalfDType } from "../core/dtype.js";
 import { rope } from "../ops/attention.js";
+import { type ConvOptions, conv2d } from "../ops/conv.js";
 import { dot, linear, matmul } from "../ops/products.js";
 import { alongAxis, norm, sort, topk } from "../ops/rows.js";
 import { argmaxLastRow, type SampleOptions, sample } from "../ops/sample.js";
@@ -104,6 +105,14 @@ export class Tensor<D extends DType = any> extends TensorReduceMethods<D> implem
   /** The inner product of two vectors, as a 0-d tensor. */
   dot(other: Tensor<D>, options?: OutOptions<D>): Tensor<D> {
     return this.writing("dot", options, (x, out) => dot(x, viewOf("dot", other), out));
+  }
+
+  /** Slides a weight of `[out, in / groups, height, width]` over `[batch?, in, height, width]`, as PyTorch does. */
+  conv2d(weight: Tensor<D>, bias?: Tensor<D> | ConvOptions, options?: ConvOptions): Tensor<D> {
+    const op = "conv2d";
+    if (options === undefined && isOptions(bias)) return this.conv2d(weight, undefined, bias as ConvOptions);
+    const checked = checkOptions(op, options, ["stride", "padding", "dilation", "groups"]);
+    return this.derive(conv2d(viewOf(op, this), viewOf(op, weight), optionalView(op, bias), checked));
   }
 
   /**

@@ -1,0 +1,76 @@
+/** Runs one operator: the checks that every call gets, whoever wrote its kernel. */
+
+import { checkInteger, checkOptions, isOptions } from "../core/arguments.js";
+import { show, TensorError } from "../core/errors.js";
+import { requireSameDevice } from "../ops/checks.js";
+import type { View } from "../ops/view.js";
+import { resolveDevice } from "../runtime/registry.js";
+import { viewOf } from "../tensor/handle.js";
+import { Tensor } from "../tensor/tensor.js";
+import { type Attributes, findDomain, findKernel } from "./registry.js";
+
+interface DispatchOptions {
+  /** The standard domain, `""` or `"ai.onnx"`, by default. */
+  domain?: string;
+  /** The domain's own by default, which for the standard domain is 26. */
+  opset?: number;
+  /** How many outputs to give, in the operator's order. 1 by default. */
+  outputs?: number;
+  /** Where an operator with no inputs puts its result; `"cpu"` by default. Inputs must already be there. */
+  device?: string;
+}
+
+const OPTIONS = ["domain", "opset", "outputs", "device"] as const;
+const NO_ATTRIBUTES: Attributes = Object.freeze({});
+
+function deviceOf(opType: string, inputs: readonly unknown[], named: string | undefined): string {
+  let first: View | undefined;
+  for (let n = 0; n < inputs.length; n++) {
+    if (inputs[n] === undefined) continue;
+    const view = viewOf(opType, inputs[n]);
+    if (first === undefined) first = view;
+    else requireSameDevice(opType, first, view);
+  }
+  if (first !== undefined && named === undefined) return first.device.name;
+  const { name } = resolveDevice(opType, named);
+  if (first === undefined || first.device.name === name) return name;
+  const places = `the device is ${name}, but ${first} is on ${first.device.name}`;
+  throw new TensorError("DEVICE", `${opType}: ${places}; move it with to("${name}")`);
+}
+
+/**
+ * Runs one ONNX operator on the device of its inputs. An omitted optional input is `undefined`. Each output is a new
+ * handle, which may be a view of an input.
+ */
+export function dispatch(
+  opType: string,
+  inputs: readonly (Tensor | undefined)[],
+  attributes: Attributes = NO_ATTRIBUTES,
+  options?: DispatchOptions,
+): Tensor[] {
+  const { domain = "", opset: named, outputs = 1, device } = checkOptions("dispatch", options, OPTIONS);
+  const home = findDomain(domain);
+  const opset = named === undefined ? home.opset : checkInteger("dispatch", "the opset", named, 1);
+  const kernel = findKernel(home, opType, opset);
+  checkInteger(opType, "outputs", outputs, 1);
+  if (!Array.isArray(inputs)) {
+    throw new TensorError("DTYPE", `${opType}: the inputs must be an array of tensors, not ${show(inputs)}`);
+  }
+  if (attributes !== NO_ATTRIBUTES && !isOptions(attributes)) {
+    throw new TensorError("DTYPE", `${opType}: the attributes must be an object, not ${show(attributes)}`);
+  }
+  const results = kernel(inputs, attributes, { opset, outputs, device: deviceOf(opType, inputs, device) });
+  if (!Array.isArray(results) || results.length < outputs) {
+    throw new TensorError(
+      "RANGE",
+      `${opType}: ${outputs} output(s) were asked for, and its kernel gave ${show(results)}`,
+    );
+  }
+  const handles: Tensor[] = [];
+  for (let n = 0; n < outputs; n++) {
+    const view = viewOf(opType, results[n]);
+    // Disposing an output must never dispose an input or another output.
+    handles.push(inputs.includes(results[n]) || handles.includes(results[n]) ? new Tensor(view) : results[n]);
+  }
+  return handles;
+}

@@ -1,0 +1,87 @@
+/** Activations with parameters or several steps, softmax and its kin, and Dropout. */
+
+import { ones } from "../../tensor/create.js";
+import { where } from "../../tensor/functions.js";
+import type { Tensor } from "../../tensor/tensor.js";
+import { choice, float, int } from "../attributes.js";
+import { define, defineDirect } from "../define.js";
+import {
+  along,
+  asMatrix,
+  axisOf,
+  fail,
+  iota,
+  isFloat,
+  ofKind,
+  readNumbers,
+  single,
+  widely,
+  within,
+} from "../support.js";
+
+export const elu = (x: Tensor, alpha: number): Tensor => where(x.lt(0), x.expm1().mul(alpha), x);
+export const leakyRelu = (x: Tensor, slope: Tensor | number): Tensor => where(x.lt(0), x.mul(slope), x);
+export const thresholdedRelu = (x: Tensor, alpha: number): Tensor => where(x.gt(alpha), x, 0);
+export const hardSigmoid = (x: Tensor, alpha: number, beta: number): Tensor => x.mul(alpha).add(beta).clamp(0, 1);
+export const softsign = (x: Tensor): Tensor => x.div(x.abs().add(1));
+
+define("Elu", 6, "X", { alpha: float(1) }, ([x], { alpha }) => widely(x, (v) => elu(v, alpha)));
+define("Celu", 12, "X", { alpha: float(1) }, ([x], { alpha }) =>
+  widely(x, (v) => v.relu().add(v.div(alpha).expm1().mul(alpha).minimum(0))),
+);
+define(
+  "Selu",
+  6,
+  "X",
+  { alpha: float(1.6732631921768188), gamma: float(1.0507010221481323) },
+  ([x], { alpha, gamma }) => widely(x, (v) => elu(v, alpha).mul(gamma)),
+);
+define("LeakyRelu", 6, "X", { alpha: float(0.01) }, ([x], { alpha }) => leakyRelu(ofKind("float", x), alpha));
+define("PRelu", 7, "X slope", {}, ([x, slope]) => leakyRelu(x, within("slope", slope, x.shape)));
+define("ThresholdedRelu", 10, "X", { alpha: float(1) }, ([x], { alpha }) =>
+  widely(x, (v) => thresholdedRelu(v, alpha)),
+);
+define("HardSigmoid", 6, "X", { alpha: float(0.2), beta: float(0.5) }, ([x], { alpha, beta }) =>
+  widely(x, (v) => hardSigmoid(v, alpha, beta)),
+);
+define("HardSwish", 14, "X", {}, ([x]) => widely(x, (v) => v.mul(hardSigmoid(v, 1 / 6, 0.5))));
+define("Softsign", 1, "input", {}, ([x]) => widely(x, softsign));
+define("Mish", 18, "X", {}, ([x]) => widely(x, (v) => v.mul(v.softplus().tanh())));
+define("Swish", 24, "X", { alpha: float(1) }, ([x], { alpha }) =>
+  alpha === 1 ? x.silu() : widely(x, (v) => v.mul(v.mul(alpha).sigmoid())),
+);
+defineDirect("Gelu", 20, "X", { approximate: choice("none", "tanh") }, ([x], { approximate }) =>
+  approximate === "tanh" ? x.gelu({ approximate }) : x.gelu(),
+);
+define("Shrink", 9, "input", { bias: float(0), lambd: float(0.5) }, ([x], { bias, lambd }) => {
+  const shrink = (v: Tensor): Tensor => where(v.lt(-lambd), v.add(bias), where(v.gt(lambd), v.sub(bias), 0));
+  return widely(isFloat(x) ? x : x.cast("float64"), shrink).cast(x.dtype);
+});
+
+const ROW_WISE: Record<string, (x: Tensor, axis: number) => Tensor> = {
+  Softmax: (x, axis) => x.softmax(axis),
+  LogSoftmax: (x, axis) => x.logSoftmax(axis),
+  Hardmax: (x, axis) => {
+    if (ofKind("float", x).numel === 0) return x;
+    const positions = along(iota(x, x.shape[axis]), axis, x.ndim);
+    return positions.eq(x.argmax(axis, { keepDims: true })).cast(x.dtype);
+  },
+};
+
+for (const [name, run] of Object.entries(ROW_WISE)) {
+  // Before opset 13, a row is all the axes from `axis` on.
+  define(name, 1, "input", { axis: int(1) }, ([x], { axis }) => run(asMatrix(x, axisOf(x, axis)), 1).reshape(x.shape));
+  define(name, 13, "input", { axis: int(-1) }, ([x], { axis }) => run(x, axisOf(x, axis)));
+}
+
+const keepAll = (x: Tensor, outputs: number): Tensor[] =>
+  outputs > 1 ? [x, ones(x.shape, { dtype: "bool", device: x.device })] : [x];
+
+define("Dropout", 10, "data -> output mask", { ratio: float() }, ([x], _, { outputs }) => keepAll(x, outputs));
+define("Dropout", 12, "data ratio? training_mode? -> output mask", { seed: int() }, ([x, ratio, mode], _, call) => {
+  const read = (name: string, given?: Tensor): number | undefined => given && readNumbers(name, single(name, given))[0];
+  if (read("training_mode", mode) && read("ratio", ratio) !== 0) {
+    fail("UNSUPPORTED", "dropping at random is for training, and is not implemented; omit training_mode");
+  }
+  return keepAll(x, call.outputs);
+});

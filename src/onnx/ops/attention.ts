@@ -1,0 +1,123 @@
+/** Attention and rotary position embedding. */
+
+import { attention, concat, where } from "../../tensor/functions.js";
+import type { Tensor } from "../../tensor/tensor.js";
+import { count, dataType, flag, float, natural } from "../attributes.js";
+import { define, type Values } from "../define.js";
+import { along, asIndices, atLeastRank, fail, iota, ofKind, raw, shaped, wide, within } from "../support.js";
+
+/** `[batch, heads, length, size]`, from that or from `[batch, length, heads × size]`. */
+function byHeads(name: string, x: Tensor, attribute: string, heads: number | undefined): Tensor {
+  if (x.ndim !== 3) return shaped(name, x, ["batch", heads || "heads", "length", "size"]);
+  const [batch, length, width] = x.shape;
+  if (!heads || width % heads !== 0) {
+    fail("SHAPE", `${name}, ${raw(x)}, needs the attribute ${attribute} to divide its last axis, and it is ${heads}`);
+  }
+  return x.reshape([batch, length, heads, width / heads]).transpose(1, 2);
+}
+
+/** Undoes `byHeads`. */
+const likeInput = (y: Tensor, input: Tensor): Tensor => (input.ndim === 3 ? y.transpose(1, 2).flatten(2) : y);
+
+const ATTENTION = {
+  is_causal: flag(false),
+  kv_num_heads: count(),
+  q_num_heads: count(),
+  qk_matmul_output_mode: natural(0),
+  scale: float(),
+  softcap: float(0),
+  softmax_precision: dataType,
+};
+
+/** What a mask adds to the scores, in the dtype of `q`. One with too few keys hides the rest. */
+function biasOf(mask: Tensor, q: Tensor, keys: number): Tensor {
+  const added = mask.dtype === "bool" ? where(mask, 0, -Infinity) : mask;
+  const lacking = Math.max(0, keys - atLeastRank("attn_mask", mask, 1)[mask.ndim - 1]);
+  const amounts = mask.shape.map((_, axis) => [0, axis === mask.ndim - 1 ? lacking : 0]);
+  const bias = added.cast(q.dtype);
+  return within("attn_mask", lacking > 0 ? bias.pad(amounts, { value: -Infinity }) : bias, [
+    ...q.shape.slice(0, 3),
+    keys,
+  ]);
+}
+
+/** Attention a step at a time, for a cap on the scores or to give them. Returns the result and the chosen scores. */
+function stepwise([q, k, v]: Tensor[], bias: Tensor | undefined, given: Values<typeof ATTENTION>): Tensor[] {
+  const { scale = 1 / Math.sqrt(q.shape[3]), softcap, qk_matmul_output_mode: mode } = given;
+  const [batch, heads, queries] = q.shape;
+  const groups = k.shape[1];
+  const grouped = (left: Tensor, right: Tensor): Tensor => {
+    const rows = left.reshape([batch, groups, (heads / groups) * queries, left.shape[3]]);
+    return rows.matmul(right).reshape([batch, heads, queries, right.shape[3]]);
+  };
+  const scores = grouped(wide(q), wide(k).transpose(2, 3)).mul(scale);
+  const masked = bias ? scores.add(wide(bias)) : scores;
+  const capped = softcap > 0 ? masked.div(softcap).tanh().mul(softcap) : masked;
+  const precise = given.softmax_precision === "float64" ? capped.cast("float64") : capped;
+  // As in the fused kernel, a query that may look at no key gives zeros.
+  const shares = where(capped.eq(-Infinity), 0, precise.softmax().cast(capped.dtype));
+  return [grouped(shares, wide(v)), [scores, masked, capped, shares][mode]].map((result) => result.cast(q.dtype));
+}
+
+define(
+  "Attention",
+  23,
+  "Q K V attn_mask? past_key? past_value? nonpad_kv_seqlen?24 -> Y present_key present_value qk_matmul_output",
+  ATTENTION,
+  ([query, key, value, mask, pastKey, pastValue, lengths], given, { outputs }) => {
+    if (given.qk_matmul_output_mode > 3)
+      fail("RANGE", `qk_matmul_output_mode must be 0 to 3, not ${given.qk_matmul_output_mode}`);
+    if (!pastKey !== !pastValue) fail("RANGE", "past_key and past_value must be given together");
+    const present = (name: string, x: Tensor, past?: Tensor): Tensor => {
+      const heads = byHeads(name, ofKind("float", x), "kv_num_heads", given.kv_num_heads);
+      return past ? concat([past, heads], 2) : heads;
+    };
+    const q = byHeads("Q", ofKind("float", query, key), "q_num_heads", given.q_num_heads);
+    const [k, v] = [present("K", key, pastKey), present("V", value, pastValue)];
+    const [batch, heads, queries, size] = q.shape;
+    const [, groups, keys] = shaped("K", k, [batch, "heads", "length", size]).shape;
+    shaped("V", v, [batch, groups, keys, "size"]);
+    if (heads % groups !== 0) fail("SHAPE", `the ${groups} key heads must divide the ${heads} query heads`);
+
+    const fused = outputs < 4 && given.softcap <= 0 && given.softmax_precision !== "float64";
+    const earlier = pastKey?.shape[2] ?? 0;
+    // ONNX aligns the first query with the first new key, and the fused kernel aligns the last with the last.
+    const causal = given.is_causal && fused && earlier + queries === keys;
+    const masks = [
+      mask,
+      given.is_causal && !causal ? iota(q, keys).le(iota(q, queries).add(earlier).unsqueeze(1)) : undefined,
+      lengths &&
+        iota(q, keys).lt(along(asIndices("nonpad_kv_seqlen", shaped("nonpad_kv_seqlen", lengths, [batch])), 0, 4)),
+    ];
+    const biases = masks.flatMap((each) => (each ? [biasOf(each, q, keys)] : []));
+    const bias = biases.length > 0 ? biases.reduce((a, b) => a.add(b)) : undefined;
+    const [y, ...scores] = fused
+      ? [attention(q, k, v.cast(q.dtype), { causal, mask: bias, scale: given.scale })]
+      : stepwise([q, k, v.cast(q.dtype)], bias, given);
+    return [likeInput(y, query), k, v, ...scores];
+  },
+);
+
+const ROTARY = { interleaved: flag(false), num_heads: natural(), rotary_embedding_dim: natural(0) };
+
+define(
+  "RotaryEmbedding",
+  23,
+  "X cos_cache sin_cache position_ids?",
+  ROTARY,
+  ([input, cosines, sines, positions], given) => {
+    const x = byHeads("X", input, "num_heads", given.num_heads);
+    const [batch, , length, size] = x.shape;
+    const turned = given.rotary_embedding_dim || size;
+    if (turned > size || turned % 2 !== 0)
+      fail("SHAPE", `cannot rotate ${turned} of the ${size} elements of a head in pairs`);
+    const [cos, sin] = [cosines, sines].map((cache) => {
+      const rows = positions ? shaped("each cache", cache, ["positions", turned / 2]).indexSelect(0, positions) : cache;
+      return within("each cache", rows, [batch, length, turned / 2])
+        .expand([batch, length, turned / 2])
+        .unsqueeze(1);
+    });
+    const rotated = x.slice(3, 0, turned).rope(cos, sin, { interleaved: given.interleaved });
+    return likeInput(turned === size ? rotated : concat([rotated, x.slice(3, turned)], 3), input);
+  },
+);

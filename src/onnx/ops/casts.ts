@@ -1,0 +1,47 @@
+/** Casts, by ONNX's rules where those differ from `Tensor.cast`. */
+
+import { type DType, TYPES } from "../../core/dtype.js";
+import { decodeMinifloat, MINIFLOATS } from "../../core/minifloat.js";
+import { where } from "../../tensor/functions.js";
+import type { Tensor } from "../../tensor/tensor.js";
+import { choice, dataType, flag, required, since } from "../attributes.js";
+import { define } from "../define.js";
+import { isFloat, raw, reinterpret } from "../support.js";
+
+const MANTISSA = (1n << 52n) - 1n;
+/** What to add to the bits of a float64 before its mantissa is cleared. */
+const CARRY = { up: MANTISSA, down: 0n, nearest: 1n << 51n };
+
+function toPowerOfTwo(x: Tensor, saturate: boolean, mode: keyof typeof CARRY): Tensor {
+  const size = x.cast("float64").abs();
+  const held = size.clamp(2 ** -127, 2 ** 127);
+  const rounded = reinterpret(reinterpret(held, "int64").add(CARRY[mode]).and(~MANTISSA), "float64");
+  return where(held.eq(saturate ? held : size), rounded, NaN).cast("float8_e8m0fnu");
+}
+
+/** `saturate` makes a float8 type give its largest value for what is too large. */
+export function convert(x: Tensor, to: DType, saturate: boolean, mode: keyof typeof CARRY = "up"): Tensor {
+  if (x.dtype === to) return x;
+  if (to === "float8_e8m0fnu") return toPowerOfTwo(x, saturate, mode);
+  const { kind, bits } = TYPES[to];
+  const format = MINIFLOATS[to];
+  if (format !== undefined && bits === 8 && saturate) {
+    const largest = decodeMinifloat(format, format.largest);
+    return x
+      .cast(isFloat(x) ? raw(x).type.readAs : "float64")
+      .clamp(-largest, largest)
+      .cast(to);
+  }
+  // Narrowing an integer wraps, and narrowing a float would saturate.
+  return (bits < 8 && kind !== "float" && isFloat(x) ? x.cast("int64") : x).cast(to);
+}
+
+const ROUNDING = { saturate: since(19, flag(true)), round_mode: since(24, choice("up", "down", "nearest")) };
+
+define("Cast", 6, "input", { to: required(dataType), ...ROUNDING }, ([x], { to, saturate, round_mode }) =>
+  convert(x, to, saturate, round_mode),
+);
+define("CastLike", 15, "input target_type", ROUNDING, ([x, like], { saturate, round_mode }) =>
+  convert(x, like.dtype, saturate, round_mode),
+);
+define("BitCast", 26, "input", { to: required(dataType) }, ([x], { to }) => reinterpret(x, to));

@@ -1,0 +1,47 @@
+/** Comparisons, logic and bits. */
+
+import { binary } from "../../ops/map.js";
+import { MAP_OPS } from "../../runtime/map-ops.js";
+import { where } from "../../tensor/functions.js";
+import { Tensor } from "../../tensor/tensor.js";
+import { choice, flag, required, text } from "../attributes.js";
+import { define, defineDirect } from "../define.js";
+import { fail, OP, ofKind, raw } from "../support.js";
+
+defineDirect("Equal", 7, "A B", {}, ([a, b]) => a.eq(b));
+defineDirect("Less", 7, "A B", {}, ([a, b]) => a.lt(b));
+defineDirect("Greater", 7, "A B", {}, ([a, b]) => a.gt(b));
+defineDirect("LessOrEqual", 12, "A B", {}, ([a, b]) => a.le(b));
+defineDirect("GreaterOrEqual", 12, "A B", {}, ([a, b]) => a.ge(b));
+defineDirect("Where", 9, "condition X Y", {}, ([condition, x, y]) => where(condition, x, y));
+
+function logical(x: Tensor): Tensor {
+  return x.dtype === "bool" ? x : fail("DTYPE", `needs bool, not ${raw(x)}; cast first, or use the Bitwise operator`);
+}
+
+for (const [name, method] of [
+  ["And", "and"],
+  ["Or", "or"],
+  ["Xor", "xor"],
+] as const) {
+  defineDirect(name, 7, "A B", {}, ([a, b]) => logical(a)[method](b));
+  defineDirect(`Bitwise${name}`, 18, "A B", {}, ([a, b]) => a[method](b));
+}
+defineDirect("Not", 1, "X", {}, ([x]) => logical(x).not());
+defineDirect("BitwiseNot", 18, "X", {}, ([x]) => x.not());
+
+defineDirect("BitShift", 11, "X Y", { direction: required(text()) }, ([x, y], attributes) => {
+  const direction = choice("LEFT", "RIGHT").read("direction", attributes.direction);
+  if (raw(x).type.kind !== "uint") fail("DTYPE", `needs an unsigned dtype, not ${raw(x)}; cast first`);
+  return new Tensor(binary(OP, direction === "LEFT" ? MAP_OPS.shiftLeft : MAP_OPS.shiftRight, raw(x), raw(y)));
+});
+
+/** These two tests also take the float8 types. */
+const testable = (x: Tensor): Tensor => ofKind("float", x.cast(raw(x).type.readAs));
+
+define("IsNaN", 9, "X", {}, ([x]) => testable(x).isNaN());
+define("IsInf", 10, "X", { detect_negative: flag(true), detect_positive: flag(true) }, ([x], detect) => {
+  const values = testable(x);
+  // Nothing equals NaN.
+  return values.eq(detect.detect_negative ? -Infinity : NaN).or(values.eq(detect.detect_positive ? Infinity : NaN));
+});

@@ -1,0 +1,147 @@
+/** Normalisations. Statistics are taken at float32 precision or better. */
+
+import { where } from "../../tensor/functions.js";
+import type { Tensor } from "../../tensor/tensor.js";
+import { count, dataType, flag, float, int, ints, required, since } from "../attributes.js";
+import { define } from "../define.js";
+import {
+  along,
+  asMatrix,
+  atLeastRank,
+  axesOf,
+  axisOf,
+  fail,
+  ofKind,
+  range,
+  raw,
+  shaped,
+  wide,
+  widely,
+  within,
+} from "../support.js";
+
+import { windowsOf } from "../windows.js";
+
+const KEEP = { keepDims: true };
+const BIASED = { keepDims: true, correction: 0 };
+const epsilon = float(1e-5);
+const ROWS = { axis: int(-1), epsilon, stash_type: dataType };
+
+/** Normalises the axes from `axis` on. Parameters of just that shape go into the kernel, and others are broadcast. */
+function normalise(
+  kind: "layerNorm" | "rmsNorm",
+  x: Tensor,
+  axis: number,
+  eps: number,
+  scale: Tensor,
+  bias?: Tensor,
+): Tensor {
+  const rows = asMatrix(x, axis);
+  const run = (input: Tensor, weight?: Tensor, shift?: Tensor): Tensor =>
+    (kind === "rmsNorm" ? input.rmsNorm(weight, { eps }) : input.layerNorm(weight, shift, { eps })).reshape(x.shape);
+  const fits = (p: Tensor): boolean => p.dtype === x.dtype && p.ndim <= x.ndim - axis && p.numel === rows.shape[1];
+  within("the scale", scale, x.shape);
+  if (bias !== undefined) within("the bias", bias, x.shape);
+  if (fits(scale) && (bias === undefined || fits(bias))) return run(rows, scale.flatten(), bias?.flatten());
+  const scaled = run(wide(rows)).cast(wide(scale).dtype).mul(wide(scale));
+  return (bias ? scaled.add(wide(bias)) : scaled).cast(scale.dtype);
+}
+
+define("LayerNormalization", 17, "X Scale B? -> Y Mean InvStdDev", ROWS, ([x, scale, bias], given, { outputs }) => {
+  const axis = axisOf(ofKind("float", x, scale, bias), given.axis);
+  const y = normalise("layerNorm", x, axis, given.epsilon, scale, bias);
+  if (outputs === 1) return y;
+  const axes = range(axis, x.ndim);
+  const statistics = [wide(x).mean(axes, KEEP), wide(x).variance(axes, BIASED).add(given.epsilon).rsqrt()];
+  return [y, ...statistics.map((statistic) => statistic.cast(given.stash_type ?? "float32"))];
+});
+define("RMSNormalization", 23, "X scale", ROWS, ([x, scale], given) =>
+  normalise("rmsNorm", x, axisOf(x, given.axis), given.epsilon, ofKind("float", scale)),
+);
+
+/** A vector with one entry a channel, ready to broadcast over `x`. */
+function perChannel(name: string, vector: Tensor, x: Tensor): Tensor {
+  return along(shaped(name, ofKind("float", vector), [x.shape[1]]).cast(x.dtype), 1, x.ndim);
+}
+
+function groupNorm(x: Tensor, scale: Tensor, bias: Tensor, groups: number, eps: number): Tensor {
+  const [batch, channels, ...rest] = atLeastRank("the input", x, 2);
+  if (channels % groups > 0) fail("SHAPE", `the channels of ${raw(x)} do not divide into ${groups} groups`);
+  return widely(x, (v) => {
+    const y = asMatrix(v.reshape([batch * groups, channels / groups || 0, ...rest]), 1)
+      .layerNorm({ eps })
+      .reshape(x.shape);
+    return y.mul(perChannel("the scale", scale, v), { out: y }).add(perChannel("the bias", bias, v), { out: y });
+  });
+}
+
+define("InstanceNormalization", 6, "input scale B", { epsilon }, ([x, scale, bias], given) =>
+  groupNorm(x, scale, bias, x.shape[1], given.epsilon),
+);
+
+const GROUPS = { epsilon, num_groups: required(count()) };
+
+// Before opset 21, the parameters have one entry a group.
+define("GroupNormalization", 18, "X scale bias", GROUPS, ([x, ...parameters], { epsilon: eps, num_groups: groups }) => {
+  const each = Math.ceil(atLeastRank("the input", x, 2)[1] / groups);
+  const [scale, bias] = parameters.map((p) =>
+    shaped("each of scale and bias", p, [groups]).unsqueeze(1).tile([each]).flatten(),
+  );
+  return groupNorm(x, scale, bias, groups, eps);
+});
+define("GroupNormalization", 21, "X scale bias", { ...GROUPS, stash_type: dataType }, (inputs, given) =>
+  groupNorm(...inputs, given.num_groups, given.epsilon),
+);
+
+define(
+  "BatchNormalization",
+  9,
+  "X scale B input_mean input_var -> Y running_mean running_var",
+  { epsilon, momentum: float(0.9), training_mode: since(14, flag(false)) },
+  ([x, ...parameters], { epsilon: eps, momentum, training_mode: training }, { outputs }) => {
+    if (outputs > 1 && !training) fail("UNSUPPORTED", "the running statistics need training_mode, from opset 14");
+    const values = wide(ofKind("float", x.ndim === 1 ? x.unsqueeze(1) : x));
+    const axes = [...atLeastRank("X", values, 2).keys()].toSpliced(1, 1);
+    const [scale, bias, ...known] = parameters.map((p, n) => perChannel(`input ${n + 1}`, p, values));
+    const [mean, variance] = training ? [values.mean(axes, KEEP), values.variance(axes, BIASED)] : known;
+    const y = values.sub(mean);
+    y.mul(scale.div(variance.add(eps).sqrt()), { out: y }).add(bias, { out: y });
+    const running = [mean, variance].slice(0, outputs - 1).map((seen, n) =>
+      known[n]
+        .mul(momentum)
+        .add(seen.mul(1 - momentum))
+        .flatten()
+        .cast(parameters[2].dtype),
+    );
+    return [y.reshape(x.shape).cast(x.dtype), ...running];
+  },
+);
+
+define("MeanVarianceNormalization", 9, "X", { axes: ints([0, 2, 3]) }, ([x], given) => {
+  const axes = given.axes.length > 0 ? axesOf(x, given.axes) : range(0, x.ndim);
+  return widely(x, (v) => v.sub(v.mean(axes, KEEP)).div(v.variance(axes, BIASED).sqrt().add(1e-9)));
+});
+
+define("LpNormalization", 1, "input", { axis: int(-1), p: int(2) }, ([x], { axis, p }) => {
+  if (p !== 1 && p !== 2) fail("UNSUPPORTED", `p must be 1 or 2, not ${p}`);
+  return widely(x, (v) => {
+    const length: Tensor = p === 1 ? v.abs().sum(axis, KEEP) : v.norm(axis, KEEP);
+    return v.div(where(length.eq(0), 1, length));
+  });
+});
+
+const LRN = { alpha: float(1e-4), beta: float(0.75), bias: float(1), size: required(count()) };
+
+define("LRN", 1, "X", LRN, ([x], { alpha, beta, bias, size }) => {
+  const last = atLeastRank("X", x, 2).length - 1;
+  const slide = { size, stride: 1, dilation: 1, before: Math.floor((size - 1) / 2), after: Math.ceil((size - 1) / 2) };
+  return widely(x, (v) => {
+    const sums: Tensor = windowsOf(v.pow(2).transpose(1, last), [slide], 0).sum(-2).transpose(1, last);
+    return v.div(
+      sums
+        .mul(alpha / size)
+        .add(bias)
+        .pow(beta),
+    );
+  });
+});

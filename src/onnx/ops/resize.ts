@@ -1,0 +1,174 @@
+/** Resize, an axis at a time. The taps and their weights follow from the shapes, so they are made in JavaScript. */
+
+import { checkShape } from "../../core/arguments.js";
+import { show } from "../../core/errors.js";
+import { checkLimits } from "../../core/shape.js";
+import { scope } from "../../runtime/scope.js";
+import type { Tensor } from "../../tensor/tensor.js";
+import { choice, flag, float, ints, since } from "../attributes.js";
+import { define, type Values } from "../define.js";
+import {
+  along,
+  axesOf,
+  fail,
+  isFloat,
+  OP,
+  ofKind,
+  range,
+  raw,
+  readInts,
+  readNumbers,
+  sized,
+  table,
+  wide,
+} from "../support.js";
+
+/** What happens to one axis. */
+interface Stretch {
+  readonly axis: number;
+  /** The input's size and the output's. */
+  readonly from: number;
+  readonly to: number;
+  /** `from` × the scale, which `to` rounds. */
+  readonly exact: number;
+  /** The region of interest, as shares of the axis. */
+  readonly start: number;
+  readonly end: number;
+}
+
+const halfPixel = (at: number, { from, exact }: Stretch): number => ((at + 0.5) * from) / exact - 0.5;
+
+/** Where in the input each position of the output lies. */
+const COORDINATES = {
+  half_pixel: halfPixel,
+  half_pixel_symmetric: (at, s) => halfPixel(at, s) + (s.from / 2) * (1 - s.to / s.exact),
+  pytorch_half_pixel: (at, s) => (s.to > 1 ? halfPixel(at, s) : 0),
+  align_corners: (at, { from, exact }) => (exact === 1 ? 0 : (at * (from - 1)) / (exact - 1)),
+  asymmetric: (at, { from, exact }) => (at * from) / exact,
+  tf_crop_and_resize: (at, { from, to, exact, start, end }) =>
+    (from - 1) * (to > 1 ? start + (at * (end - start)) / (exact - 1) : (start + end) / 2),
+} satisfies Record<string, typeof halfPixel>;
+
+const NEAREST = {
+  round_prefer_floor: (at: number) => Math.ceil(at - 0.5),
+  round_prefer_ceil: Math.round,
+  floor: Math.floor,
+  ceil: Math.ceil,
+};
+
+const keysOf = <T extends object>(object: T) => Object.keys(object) as (keyof T & string)[];
+
+const RESIZE = {
+  antialias: since(18, flag(false)),
+  axes: since(18, ints()),
+  coordinate_transformation_mode: choice(...keysOf(COORDINATES)),
+  cubic_coeff_a: float(-0.75),
+  exclude_outside: flag(false),
+  extrapolation_value: float(0),
+  keep_aspect_ratio_policy: since(18, choice("stretch", "not_larger", "not_smaller")),
+  mode: choice("nearest", "linear", "cubic"),
+  nearest_mode: choice(...keysOf(NEAREST)),
+};
+
+type Settings = Values<typeof RESIZE>;
+
+/** The weight of a tap at distance `d`. */
+function filter({ mode, cubic_coeff_a: a }: Settings, d: number): number {
+  if (mode === "linear") return Math.max(0, 1 - d);
+  return d <= 1 ? ((a + 2) * d - a - 3) * d * d + 1 : d < 2 ? a * (((d - 5) * d + 8) * d - 4) : 0;
+}
+
+function interpolate(
+  x: Tensor,
+  { axis, from, exact }: Stretch,
+  centres: readonly number[],
+  settings: Settings,
+): Tensor {
+  const pick = (at: readonly number[]): Tensor => x.indexSelect(axis, table(x, at, "int32").clamp(0, from - 1));
+  if (settings.mode === "nearest") return pick(centres.map((centre) => NEAREST[settings.nearest_mode](centre)));
+  const narrowing = settings.antialias ? Math.min(exact / from, 1) : 1;
+  const reach = Math.ceil((settings.mode === "linear" ? 1 : 2) / narrowing);
+  const taps = range(1 - reach, 1 + reach).map((offset) => centres.map((centre) => Math.floor(centre) + offset));
+  const weights = taps.map((sources) =>
+    sources.map((at, n) =>
+      settings.exclude_outside && (at < 0 || at >= from) ? 0 : filter(settings, Math.abs(at - centres[n]) * narrowing),
+    ),
+  );
+  const totals = centres.map((_, n) => weights.reduce((sum, row) => sum + row[n], 0));
+  const term = (tap: number): Tensor => {
+    const values = pick(taps[tap]);
+    const shares = weights[tap].map((weight, n) => weight / totals[n]);
+    return values.mul(along(table(x, shares), axis, x.ndim), { out: values });
+  };
+  const sum = term(0);
+  for (let tap = 1; tap < taps.length; tap++) scope(() => sum.add(term(tap), { out: sum }));
+  return sum;
+}
+
+/** The tables for an axis hold a few numbers for each of its positions. */
+const LONGEST_AXIS = 2 ** 24;
+
+function resize(x: Tensor, stretches: readonly Stretch[], settings: Settings): Tensor {
+  const { mode, coordinate_transformation_mode: transform } = settings;
+  const shape = checkShape(
+    OP,
+    x.shape.map((size, axis) => stretches.find((s) => s.axis === axis)?.to ?? size),
+  );
+  checkLimits(OP, shape, raw(x).type.bits);
+  const changing = stretches.filter((s) => s.exact !== s.from || s.start !== 0 || s.end !== 1);
+  if (changing.some(({ to }) => to > LONGEST_AXIS)) {
+    fail("RANGE", `the result would be ${show(shape)}, and the limit for a resized axis is ${LONGEST_AXIS}`);
+  }
+  const rounds = mode !== "nearest" && !isFloat(ofKind("numeric", x));
+  let y = rounds ? x.cast(raw(x).type.bits > 16 ? "float64" : "float32") : mode === "nearest" ? x : wide(x);
+  const outside: Tensor[] = [];
+  // Shrinking first leaves less for the other axes to do.
+  for (const stretch of changing.sort((a, b) => a.to / a.from - b.to / b.from)) {
+    const centres = range(0, stretch.to).map((at) => COORDINATES[transform](at, stretch));
+    y = interpolate(y, stretch, centres, settings);
+    if (transform !== "tf_crop_and_resize") continue;
+    const beyond = centres.map((centre) => Number(centre < 0 || centre > stretch.from - 1));
+    outside.push(along(table(x, beyond, "bool"), stretch.axis, x.ndim));
+  }
+  for (const mask of outside) y = y.maskedFill(mask, table(y, [settings.extrapolation_value]));
+  return (rounds ? y.round() : y).cast(x.dtype);
+}
+
+/** For each of the sizes `from`, the exact size that `scales` or `sizes` asks for, and the whole one. */
+function targetsOf(
+  from: number[],
+  scales: Tensor | undefined,
+  sizes: Tensor | undefined,
+  settings: Settings,
+): number[][] {
+  if (scales?.numel && !sizes?.numel) {
+    const factors = sized("scales", readNumbers("scales", scales), from.length);
+    if (!factors.every((factor) => factor > 0)) fail("RANGE", `the scales must be positive, not ${show(factors)}`);
+    // ONNX infers the size in float32, in which 10 × 0.7 is 7.
+    return factors.map((factor, n) => [from[n] * factor, Math.floor(Math.fround(from[n] * factor))]);
+  }
+  if (!sizes?.numel || scales?.numel) return fail("RANGE", "needs either the input scales or the input sizes");
+  const wanted = sized("sizes", readInts("sizes", sizes), from.length);
+  const policy = settings.keep_aspect_ratio_policy;
+  if (policy === "stretch") return wanted.map((size) => [size, size]);
+  const factor = Math[policy === "not_larger" ? "min" : "max"](...wanted.map((size, n) => size / from[n]));
+  return from.map((size) => [size * factor, Math.round(size * factor)]);
+}
+
+function run([x, roi, scales, sizes]: [Tensor, Tensor?, Tensor?, Tensor?], settings: Settings): Tensor {
+  const axes = axesOf(x, settings.axes ?? range(0, x.ndim));
+  const crops = settings.coordinate_transformation_mode === "tf_crop_and_resize" && roi?.numel;
+  const region = crops ? sized("roi", readNumbers("roi", roi), 2 * axes.length) : [];
+  const from = axes.map((axis) => x.shape[axis]);
+  const stretches = targetsOf(from, scales, sizes, settings).map(([exact, to], n) => {
+    return { axis: axes[n], from: from[n], to, exact, start: region[n] ?? 0, end: region[axes.length + n] ?? 1 };
+  });
+  return resize(x, stretches, settings);
+}
+
+define("Resize", 11, "X roi? scales? sizes?", RESIZE, run);
+define("Upsample", 9, "X scales", { mode: choice("nearest", "linear") }, ([x, scales], { mode }) => {
+  const usual = Object.entries(RESIZE).map(([name, field]) => [name, field.read(name, undefined)]);
+  const fixed = { mode, coordinate_transformation_mode: "asymmetric", nearest_mode: "floor" };
+  return run([x, undefined, scales], { ...Object.fromEntries(usual), ...fixed });
+});

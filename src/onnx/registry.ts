@@ -1,0 +1,106 @@
+/** The table of operators: which kernel serves a domain, an operator and an opset. */
+
+import { closest } from "fastest-levenshtein";
+import { checkInteger, checkOptions } from "../core/arguments.js";
+import { show, TensorError } from "../core/errors.js";
+import type { Tensor } from "../tensor/tensor.js";
+
+/** An attribute's value. A data type is ONNX's number for it. */
+export type Attribute = number | bigint | string | Tensor | readonly (number | bigint)[] | readonly string[];
+
+/** Attributes by name. One that is `undefined` counts as omitted. */
+export type Attributes = Readonly<Record<string, Attribute | undefined>>;
+
+/** What a kernel knows of its call. */
+export interface Call {
+  /** The opset that the call asked for, which may be above the kernel's own. */
+  readonly opset: number;
+  /** How many outputs to give. */
+  readonly outputs: number;
+  /** The device of the inputs, where the outputs belong. */
+  readonly device: string;
+}
+
+/** Runs an operator. An omitted optional input is `undefined`. */
+export type Kernel = (inputs: readonly (Tensor | undefined)[], attributes: Attributes, call: Call) => Tensor[];
+
+/** One form of an operator. */
+export interface OpId {
+  /** `""`, the standard domain, by default. */
+  domain?: string;
+  opType: string;
+  /** The first opset that has this form. */
+  since: number;
+}
+
+interface Domain {
+  /** The forms of each operator, newest first. */
+  readonly ops: Map<string, { since: number; kernel: Kernel }[]>;
+  /** The opset of a call that names none. */
+  opset: number;
+}
+
+const standard: Domain = { ops: new Map(), opset: 26 };
+const domains = new Map<string, Domain>([["", standard]]);
+
+const canonical = (domain: string): string => (domain === "ai.onnx" ? "" : domain);
+
+/**
+ * Adds a form of an operator, which serves the opsets from `since` up to that of its next form. The default opset of a
+ * domain other than the standard one is the highest `since` in it.
+ */
+export function registerOp(id: OpId, kernel: Kernel): void {
+  const op = "registerOp";
+  const { domain = "", opType, since: first } = checkOptions(op, id, ["domain", "opType", "since"]);
+  if (typeof domain !== "string" || typeof opType !== "string" || opType === "") {
+    throw new TensorError("DTYPE", `${op}: domain and opType must be names, not ${show(domain)} and ${show(opType)}`);
+  }
+  const since = checkInteger(op, "since", first, 1);
+  if (typeof kernel !== "function") throw new TensorError("DTYPE", `${op}: expected a function, not ${show(kernel)}`);
+  const home: Domain = domains.get(canonical(domain)) ?? { ops: new Map(), opset: since };
+  const forms = home.ops.get(opType) ?? [];
+  if (forms.some((form) => form.since === since)) {
+    const remedy = "use another since, or a domain of your own";
+    throw new TensorError("UNSUPPORTED", `${op}: ${show(opType)} already has a kernel since opset ${since}; ${remedy}`);
+  }
+  forms.push({ since, kernel });
+  forms.sort((a, b) => b.since - a.since);
+  home.ops.set(opType, forms);
+  if (home !== standard) home.opset = Math.max(home.opset, since);
+  domains.set(canonical(domain), home);
+}
+
+/** Every form that `dispatch` can run, ordered by domain, operator and opset. */
+export function supportedOps(): Required<OpId>[] {
+  const byName = ([a]: [string, unknown], [b]: [string, unknown]): number => (a < b ? -1 : 1);
+  return [...domains]
+    .sort(byName)
+    .flatMap(([domain, { ops }]) =>
+      [...ops]
+        .sort(byName)
+        .flatMap(([opType, forms]) => forms.map(({ since }) => ({ domain, opType, since })).reverse()),
+    );
+}
+
+export function findDomain(name: string): Domain {
+  const domain = domains.get(canonical(name));
+  if (domain !== undefined) return domain;
+  const known = `the domains are ${show([...domains.keys()])}, and registerOp adds others`;
+  throw new TensorError("UNSUPPORTED", `dispatch: unknown domain ${show(name)}; ${known}`);
+}
+
+/** The newest kernel that is not above `opset`. */
+export function findKernel({ ops }: Domain, opType: string, opset: number): Kernel {
+  const forms = ops.get(opType);
+  if (forms === undefined) {
+    const nearest = closest(String(opType).slice(0, 64), [...ops.keys()]);
+    const remedy = `the nearest is ${show(nearest)}, and registerOp adds others`;
+    throw new TensorError("UNSUPPORTED", `dispatch: unknown operator ${show(opType)}; ${remedy}`);
+  }
+  for (const form of forms) if (form.since <= opset) return form.kernel;
+  const oldest = forms[forms.length - 1].since;
+  throw new TensorError(
+    "UNSUPPORTED",
+    `${opType}: not implemented for opset ${opset}; it needs opset ${oldest} or later`,
+  );
+}

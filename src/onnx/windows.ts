@@ -1,0 +1,50 @@
+/** Sliding windows as ONNX's attributes describe them, for convolution and pooling. */
+
+import { show } from "../core/errors.js";
+import type { Shape } from "../core/shape.js";
+import type { Scalar } from "../ops/constant.js";
+import { padded, type Slide, spanOf, windows } from "../ops/conv.js";
+import { tidy } from "../ops/view.js";
+import type { Tensor } from "../tensor/tensor.js";
+import { choice, counts, naturals } from "./attributes.js";
+import type { Values } from "./define.js";
+import { fail, OP, onView, sized } from "./support.js";
+
+/** The attributes that place a window. */
+export const PLACEMENT = {
+  auto_pad: choice("NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"),
+  dilations: counts(),
+  pads: naturals(),
+  strides: counts(),
+};
+
+export type Placement = Partial<Values<typeof PLACEMENT>>;
+
+/** Divides padding between the two sides. Any odd one goes after, or before. */
+export function sides(total: number, oddAfter: boolean): Pick<Slide, "before" | "after"> {
+  const half = Math.floor(total / 2);
+  return oddAfter ? { before: half, after: total - half } : { before: total - half, after: half };
+}
+
+/** How `kernel` slides over axes of the given `lengths`. */
+export function slidesOf(lengths: Shape, kernel: Shape, { auto_pad = "NOTSET", ...given }: Placement): Slide[] {
+  const rank = sized("the kernel's shape", kernel, lengths.length).length;
+  const [strides, dilations, pads] = (["strides", "dilations", "pads"] as const).map((name) => {
+    const list = given[name];
+    return list?.length ? sized(name, list, name === "pads" ? 2 * rank : rank) : [];
+  });
+  if (auto_pad !== "NOTSET" && pads.some((amount) => amount > 0)) {
+    fail("RANGE", `pads ${show(pads)} cannot be used with auto_pad ${auto_pad}`);
+  }
+  return kernel.map((size, n) => {
+    const window = { size, stride: strides[n] ?? 1, dilation: dilations[n] ?? 1 };
+    if (!auto_pad.startsWith("SAME")) return { ...window, before: pads[n] ?? 0, after: pads[rank + n] ?? 0 };
+    const reach = (Math.ceil(lengths[n] / window.stride) - 1) * window.stride + spanOf(window);
+    return { ...window, ...sides(Math.max(0, reach - lengths[n]), auto_pad === "SAME_UPPER") };
+  });
+}
+
+/** The windows over the last axes of `x`, padded with `filler`, as `[..., taps..., places...]`. Only for reading. */
+export function windowsOf(x: Tensor, slides: readonly Slide[], filler: Scalar): Tensor {
+  return onView(x, (view) => tidy(() => windows(OP, padded(view, slides, filler), slides)));
+}
