@@ -24,6 +24,7 @@ import "./onnx/ops/resize.js";
 import "./onnx/ops/sampling.js";
 import "./onnx/ops/selection.js";
 import "./onnx/ops/shape.js";
+import "./onnx/ops/signal.js";
 
 export { dispatch } from "./onnx/dispatch.js";
 export { fromOrt, toOrt } from "./onnx/ort.js";

@@ -3,8 +3,7 @@
 import { show } from "../core/errors.js";
 import type { Shape } from "../core/shape.js";
 import type { Scalar } from "../ops/constant.js";
-import { padded, type Slide, spanOf, windows } from "../ops/conv.js";
-import { tidy } from "../ops/view.js";
+import { type Slide, spanOf, windows } from "../ops/conv.js";
 import type { Tensor } from "../tensor/tensor.js";
 import { choice, counts, naturals } from "./attributes.js";
 import type { Values } from "./define.js";
@@ -44,7 +43,7 @@ export function slidesOf(lengths: Shape, kernel: Shape, { auto_pad = "NOTSET", .
   });
 }
 
-/** The windows over the last axes of `x`, padded with `filler`, as `[..., taps..., places...]`. Only for reading. */
+/** The windows over the last axes of `x`, padded with `filler`, as `[..., taps..., places...]`. */
 export function windowsOf(x: Tensor, slides: readonly Slide[], filler: Scalar): Tensor {
-  return onView(x, (view) => tidy(() => windows(OP, padded(view, slides, filler), slides)));
+  return onView(x, (view) => windows(OP, view, slides, filler));
 }

@@ -28,21 +28,30 @@ export function spanOf({ size, dilation }: Pick<Slide, "size" | "dilation">): nu
   return (size - 1) * dilation + 1;
 }
 
+/** How many windows fit along an axis of `length`, before its padding. */
+export function placesOf(length: number, slide: Slide): number {
+  return Math.floor((slide.before + length + slide.after - spanOf(slide)) / slide.stride) + 1;
+}
+
 /** `x` with the padding of `slides` on its last axes. */
-export function padded(x: View, slides: readonly Slide[], value: unknown): View {
+function padded(x: View, slides: readonly Slide[], value: unknown): View {
   if (slides.every(({ before, after }) => before + after === 0)) return x;
   const leading = x.shape.slice(0, -slides.length).map(() => [0, 0]);
   return pad(x, [...leading, ...slides.map(({ before, after }) => [before, after])], value);
 }
 
-/** The windows over the last axes of an `x` that is already padded, as `[..., taps..., places...]`. They overlap. */
-export function windows(op: string, x: View, slides: readonly Slide[]): View {
-  const first = x.shape.length - slides.length;
-  const places = slides.map((slide, n) => Math.floor((x.shape[first + n] - spanOf(slide)) / slide.stride) + 1);
-  if (places.some((count) => count < 1)) {
-    const sizes = `a window of ${show(slides.map(spanOf))} does not fit in ${show(x.shape.slice(first))}`;
-    throw new TensorError("SHAPE", `${op}: ${sizes}, the input with its padding`);
-  }
+/** How many windows fit along each of the last axes of `x`. Refuses none. */
+export function requirePlaces(op: string, x: View, slides: readonly Slide[]): number[] {
+  const places = x.shape.slice(-slides.length).map((length, n) => placesOf(length, slides[n]));
+  if (places.every((count) => count > 0)) return places;
+  throw new TensorError("SHAPE", `${op}: a window of ${show(slides.map(spanOf))} does not fit in ${x} and its padding`);
+}
+
+/** The windows over the last axes of `source`, padded with `filler`, as `[..., taps..., places...]`. They may overlap. */
+export function windows(op: string, source: View, slides: readonly Slide[], filler: unknown): View {
+  const first = source.shape.length - slides.length;
+  const places = requirePlaces(op, source, slides);
+  const x = padded(source, slides, filler);
   const steps = (by: "dilation" | "stride"): number[] => slides.map((slide, n) => slide[by] * x.strides[first + n]);
   return x.arranged(
     op,
@@ -102,7 +111,7 @@ export function convolve(
   x.device.kernelsFor(op);
   const type = isHalf(x.type) ? TYPES.float32 : x.type;
   return tidy(() => {
-    const patches = windows(op, padded(cast(op, x, type), slides, 0), slides);
+    const patches = windows(op, cast(op, x, type), slides, 0);
     const count = weight.shape[0];
     const out = allocate(op, x.device, type, [x.shape[0], count, ...patches.shape.slice(-slides.length)]);
     const filters = withShape(op, cast(op, weight, type), [groups, count / groups, numelOf(weight.shape.slice(1))]);

@@ -104,7 +104,7 @@ export function expand(x: View, sizes: unknown): View {
   return x.arranged("expand", shape, strides);
 }
 
-const MAX_PIECES = 2 ** 20;
+export const MAX_PIECES = 2 ** 20;
 
 function equalPieces(x: View, size: number, piece: number): number[] {
   const count = Math.max(1, Math.ceil(size / piece));

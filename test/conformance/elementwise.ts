@@ -1,6 +1,7 @@
 /** Conformance cases for elementwise ops, casts and copies. */
 
 import { where } from "axten";
+import { dispatch } from "axten/onnx";
 import { ALL, ARITHMETIC, FLOAT8, FLOATS, INTEGRAL, NUMERIC, PACKED } from "../support/dtypes.js";
 
 const UNARY = [
@@ -65,6 +66,26 @@ export const elementwiseCases = [
       make.plain(dtype, [2, 0])[op](make.plain(dtype, [1])),
       make.plain(dtype, [19])[op](FLOATS.includes(dtype) ? 0.3 : 1),
     ],
+  })),
+  // The ops that only axten/onnx reaches.
+  ...["Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Asinh", "Acosh", "Atanh"].map((name) => ({
+    name,
+    dtypes: FLOATS,
+    epsilons: 4,
+    run: (make, dtype) =>
+      [...unaryInputs(make, dtype), make.plain(dtype, [67], -1, 1)].flatMap((x) => dispatch(name, [x])),
+  })),
+  ...[
+    ["Mod", { fmod: 1 }, NUMERIC],
+    ["BitShift", { direction: "LEFT" }, ["uint8", "uint16", "uint32", "uint64"]],
+    ["BitShift", { direction: "RIGHT" }, ["uint8", "uint16", "uint32", "uint64"]],
+  ].map(([op, attributes, dtypes]) => ({
+    name: `${op} ${Object.entries(attributes)}`,
+    dtypes,
+    run: (make, dtype) =>
+      [make.special(dtype), make.plain(dtype, [67]).mul(4)].flatMap((y) =>
+        dispatch(op, [make.special(dtype).unsqueeze(1), y], attributes),
+      ),
   })),
   {
     name: "clamp, where and maskedFill",

@@ -11,7 +11,7 @@ const cases = JSON.parse((await openSafetensors(FILE)).metadata.cases);
 const weights = await loadSafetensors(FILE);
 
 /** PyTorch's own float64 answer loses digits where terms of about this size cancel. */
-const CANCELLING = /^(sum|mean|cumsum|gelu|matmul|linear|dot|attention|rope|layerNorm|logSoftmax)$/;
+const CANCELLING = /^(sum|mean|cumsum|gelu|matmul|linear|dot|conv2d|attention|rope|layerNorm|logSoftmax)$/;
 
 function revive(value, device) {
   if (Array.isArray(value)) return value.map((item) => revive(item, device));

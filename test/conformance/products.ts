@@ -136,6 +136,31 @@ export const productCases = [
     ],
   },
   {
+    name: "conv2d",
+    dtypes: NUMERIC,
+    ...TOLERANCE,
+    run: (make, dtype) => [
+      ...make
+        .layouts(dtype, [2, 4, 7, 6])
+        .map((x) => x.conv2d(make.plain(dtype, [3, 4, 3, 2]), make.plain(dtype, [3]))),
+      ...make
+        .layouts(dtype, [6, 2, 2, 3])
+        .map((weight) =>
+          make.plain(dtype, [4, 8, 9]).conv2d(weight, { stride: [2, 1], padding: [1, 2], dilation: [1, 2], groups: 2 }),
+        ),
+      make.plain(dtype, [1, 5, 6, 6]).conv2d(make.plain(dtype, [5, 1, 3, 3]), { groups: 5, padding: "same" }),
+      make.plain(dtype, [2, 5, 4, 4]).conv2d(make.plain(dtype, [7, 5, 1, 1])),
+      make.plain(dtype, [0, 2, 4, 4]).conv2d(make.plain(dtype, [3, 2, 2, 2])),
+      make.plain(dtype, [1, 0, 4, 4]).conv2d(make.plain(dtype, [3, 0, 2, 2]), make.plain(dtype, [3])),
+    ],
+  },
+  {
+    name: "conv2d, threaded and in pieces",
+    dtypes: ["float32"],
+    ...TOLERANCE,
+    run: (make, dtype) => [make.plain(dtype, [1, 8, 67, 70]).conv2d(make.plain(dtype, [3, 8, 3, 3]), { padding: 1 })],
+  },
+  {
     name: "rope",
     dtypes: FLOATS,
     epsilons: 2,

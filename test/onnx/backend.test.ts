@@ -6,7 +6,7 @@
 import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { scope } from "axten";
+import { scope, zeros } from "axten";
 import { dispatch, supportedOps } from "axten/onnx";
 import { describe, expect, test } from "vitest";
 import { attributesOf, decodeModel, decodeTensor, opsetOf } from "../../examples/onnx-file.js";
@@ -46,15 +46,16 @@ function check({ name, model, node }, device) {
   for (const [n, output] of node.outputs.entries()) {
     // These are the tolerances of ONNX's own runner.
     if (output) assertClose(results[n], load("output", output), { rtol: 1e-3, atol: 1e-7 }, output);
-    expect(results[n].device).toBe(inputs.find(Boolean)?.device ?? results[0].to(device).device);
+    expect(results[n].device).toBe(zeros([], { device }).device);
     results[n].dispose();
   }
   for (const [n, input] of inputs.entries()) if (input) expect(Buffer.compare(input.toBytes(), before[n])).toBe(0);
 }
 
 describe.each(DEVICES)("on %s", (device) => {
-  test.each(CASES.filter(({ refused }) => !refused))("$name passes", (row) => scope(() => check(row, device)));
-  test.each(CASES.filter(({ refused }) => refused))("$name is refused", (row) => {
+  const named = (refused) => CASES.filter((row) => row.refused === refused).map((row) => [row.name, row]);
+  test.each(named(false))("%s passes", (_, row) => scope(() => check(row, device)));
+  test.each(named(true))("%s is refused", (_, row) => {
     expectError(() => check(row, device), "UNSUPPORTED", row.node.opType);
   });
 });

@@ -3,20 +3,22 @@
 import { checkShape } from "../../core/arguments.js";
 import { show } from "../../core/errors.js";
 import { numelOf, type Shape, sameNumbers } from "../../core/shape.js";
-import { convolve, type Slide, spanOf } from "../../ops/conv.js";
+import { convolve, placesOf, type Slide, spanOf } from "../../ops/conv.js";
 import { scope } from "../../runtime/scope.js";
 import { zeros } from "../../tensor/create.js";
 import type { Tensor } from "../../tensor/tensor.js";
 import { count, counts, naturals } from "../attributes.js";
-import { define, type Values } from "../define.js";
+import { define } from "../define.js";
 import { along, atLeastRank, fail, OP, ofKind, onView, raw, readInts, shaped, sized, wide } from "../support.js";
-import { PLACEMENT, sides, slidesOf, windowsOf } from "../windows.js";
+import { PLACEMENT, type Placement, sides, slidesOf, windowsOf } from "../windows.js";
 import { padOrCrop } from "./pad.js";
 
 export const CONV = { ...PLACEMENT, group: count(1), kernel_shape: counts() };
 
+export type ConvSettings = Placement & { group: number; kernel_shape?: Shape };
+
 /** The kernel's shape, which the weight decides. */
-function kernelOf(x: Tensor, weight: Tensor, stated: Shape | undefined): Shape {
+export function kernelOf(x: Tensor, weight: Tensor, stated: Shape | undefined): Shape {
   const kernel = weight.shape.slice(2);
   if (atLeastRank("X", x, 3).length !== weight.ndim) fail("SHAPE", `X ${raw(x)} and W ${raw(weight)} differ in rank`);
   if (stated?.length && !sameNumbers(stated, kernel))
@@ -24,7 +26,7 @@ function kernelOf(x: Tensor, weight: Tensor, stated: Shape | undefined): Shape {
   return kernel;
 }
 
-export function conv(x: Tensor, weight: Tensor, bias: Tensor | undefined, given: Values<typeof CONV>): Tensor {
+export function conv(x: Tensor, weight: Tensor, bias: Tensor | undefined, given: ConvSettings): Tensor {
   const slides = slidesOf(x.shape.slice(2), kernelOf(x, weight, given.kernel_shape), given);
   return onView(x, (view) => convolve(OP, view, raw(weight), bias && raw(bias), slides, given.group));
 }
@@ -79,7 +81,7 @@ define("Col2Im", 18, "input image_shape block_shape", EXPLICIT, ([x, image, bloc
   const lengths = checkShape(OP, readInts("image_shape", image));
   const kernel = checkShape(OP, readInts("block_shape", block));
   const slides = slidesOf(lengths, kernel, given);
-  const places = slides.map((s, n) => Math.floor((s.before + lengths[n] + s.after - spanOf(s)) / s.stride) + 1);
+  const places = slides.map((slide, n) => placesOf(lengths[n], slide));
   const [batch, depth] = shaped("the input", x, ["batch", "channels × block", numelOf(places)]).shape;
   const channels = depth / numelOf(kernel);
   if (!Number.isInteger(channels)) fail("SHAPE", `axis 1 of ${raw(x)} does not divide into blocks of ${show(kernel)}`);

@@ -1,13 +1,26 @@
 /** Pooling, as reductions over a view of the windows. */
 
 import { numelOf, type Shape } from "../../core/shape.js";
-import { type Slide, spanOf } from "../../ops/conv.js";
+import { requirePlaces, type Slide, spanOf } from "../../ops/conv.js";
 import { zeros } from "../../tensor/create.js";
 import { where } from "../../tensor/functions.js";
 import type { Tensor } from "../../tensor/tensor.js";
 import { count, counts, flag, required, since } from "../attributes.js";
 import { define, type Values } from "../define.js";
-import { along, asIndices, atLeastRank, iota, range, readInts, shaped, sized, table, widely } from "../support.js";
+import {
+  along,
+  asIndices,
+  atLeastRank,
+  iota,
+  OP,
+  range,
+  raw,
+  readInts,
+  shaped,
+  sized,
+  table,
+  widely,
+} from "../support.js";
 import { PLACEMENT, slidesOf, windowsOf } from "../windows.js";
 import { padOrCrop } from "./pad.js";
 import { neutral } from "./reductions.js";
@@ -40,6 +53,7 @@ function poolSlides(x: Tensor, given: Values<ReturnType<typeof poolFields>>): Po
 
 /** Reduces each window an axis at a time, which reads size × axes taps and not size ^ axes. */
 function pool(x: Tensor, slides: readonly Slide[], how: "sum" | "max"): Tensor {
+  requirePlaces(OP, raw(x), slides);
   const still = { size: 1, stride: 1, dilation: 1, before: 0, after: 0 };
   return slides.reduce((done, slide, axis): Tensor => {
     const alone = slides.map((_, n) => (n === axis ? slide : still));

@@ -9,7 +9,7 @@ import { dataType, flag, int, natural, since } from "../attributes.js";
 import { define, type Values } from "../define.js";
 import { along, axisOf, fail, iota, isFloat, ofKind, raw, shaped, single, wide } from "../support.js";
 import { convert } from "./casts.js";
-import { CONV, conv } from "./convolution.js";
+import { CONV, type ConvSettings, conv } from "./convolution.js";
 
 const GRAIN = { axis: since(13, int(1)), block_size: since(21, natural(0)) };
 
@@ -97,7 +97,7 @@ function matmulCentred(a: Tensor, b: Tensor, aZero?: Tensor, bZero?: Tensor): Te
 
 function convCentred(
   [x, w, xZero, wZero, bias]: [Tensor, Tensor, Tensor?, Tensor?, Tensor?],
-  given: Values<typeof CONV>,
+  given: ConvSettings,
 ): Tensor {
   const image = centred(ofKind("integral", x), xZero, "int32", (zero) => single("x_zero_point", zero));
   const weight = centred(ofKind("integral", w), wZero, "int32", (zero) =>
@@ -123,8 +123,13 @@ define(
   10,
   "a a_scale a_zero_point b b_scale b_zero_point y_scale y_zero_point",
   {},
-  ([a, aScale, aZero, b, bScale, bZero, scale, zero]) =>
-    requantise(matmulCentred(a, b, aZero, bZero), perRow(aScale), perColumn(bScale), scale, zero),
+  ([a, aScale, aZero, b, bScale, bZero, scale, zero]) => {
+    if (zero.dtype === "int8") {
+      const doubt = "ONNX's text saturates an int8 result and its tests wrap it";
+      fail("UNSUPPORTED", `${doubt}, so it is refused; use MatMulInteger and then QuantizeLinear`);
+    }
+    return requantise(matmulCentred(a, b, aZero, bZero), perRow(aScale), perColumn(bScale), scale, zero);
+  },
 );
 define(
   "QLinearConv",

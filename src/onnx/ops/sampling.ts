@@ -1,14 +1,17 @@
 /** Sampling an image at coordinates that are themselves a tensor. */
 
 import { checkShape } from "../../core/arguments.js";
-import { numelOf, rowMajorStrides } from "../../core/shape.js";
+import { numelOf } from "../../core/shape.js";
+import { requirePlaces } from "../../ops/conv.js";
 import { scope } from "../../runtime/scope.js";
 import { zeros } from "../../tensor/create.js";
 import { stack, where } from "../../tensor/functions.js";
 import type { Tensor } from "../../tensor/tensor.js";
-import { choice, flag } from "../attributes.js";
+import { choice, count, flag } from "../attributes.js";
 import { define } from "../define.js";
-import { along, atLeastRank, fail, iota, OP, ofKind, range, readInts, shaped, wide, widely } from "../support.js";
+import { along, atLeastRank, fail, iota, OP, ofKind, range, raw, readInts, shaped, wide, widely } from "../support.js";
+import { slidesOf } from "../windows.js";
+import { CONV, conv, kernelOf } from "./convolution.js";
 
 type Mode = "linear" | "nearest" | "cubic";
 
@@ -44,14 +47,8 @@ function confine(at: Tensor, size: number, border: Border): Tensor {
   ).clamp(0, size - 1);
 }
 
-/** The taps along one axis, for coordinates from -1 to 1. */
-function tapsOf(unit: Tensor, size: number, stride: number, mode: Mode, border: Border): Tap[] {
-  const given = border.align_corners
-    ? unit
-        .add(1)
-        .div(2)
-        .mul(size - 1)
-    : unit.add(1).mul(size).sub(1).div(2);
+/** The taps along one axis, for coordinates in pixels. */
+function tapsOf(given: Tensor, size: number, mode: Mode, border: Border): Tap[] {
   const at = mode === "cubic" ? given : confine(given, size, border);
   const base = mode === "nearest" ? at.round() : at.floor();
   const t = at.sub(base);
@@ -63,8 +60,28 @@ function tapsOf(unit: Tensor, size: number, stride: number, mode: Mode, border: 
   return weights.map((weight, n) => {
     const source = confine(base.add(mode === "cubic" ? n - 1 : n), size, border);
     const inside = source.ge(0).and(source.lt(size));
-    return [where(inside, source, 0).cast("int64").mul(stride), where(inside, weight, 0)];
+    return [where(inside, source, 0).cast("int64"), where(inside, weight, 0)];
   });
+}
+
+/** Samples `x[batch, channels, ...]` at points, given a `[batch, 1, points]` of coordinates for each of its other axes. */
+function sample(x: Tensor, coordinates: readonly Tensor[], mode: Mode, border: Border): Tensor {
+  const [batch, channels, ...sizes] = x.shape;
+  const image = x.reshape([batch, channels, numelOf(sizes)]);
+  const axes = sizes.map((size, axis) => tapsOf(coordinates[axis], size, mode, border));
+  const sum: Tensor = zeros([batch, channels, coordinates[0].shape[2]], { dtype: x.dtype, device: x.device });
+  const addTaps = ([offsets, weights]: Tap, axis: number): void => {
+    if (axis === axes.length) {
+      // A tap with no weight must add nothing, even where the image is not finite.
+      sum.add(where(weights.eq(0), 0, image.gather(2, offsets.expand(sum.shape)).mul(weights)), { out: sum });
+      return;
+    }
+    for (const [at, share] of axes[axis]) {
+      scope(() => addTaps([offsets.mul(sizes[axis]).add(at), weights.mul(share)], axis + 1));
+    }
+  };
+  for (const tap of axes[0]) addTaps(tap, 1);
+  return sum;
 }
 
 function gridSample(x: Tensor, grid: Tensor, mode: Mode, border: Border): Tensor {
@@ -74,19 +91,14 @@ function gridSample(x: Tensor, grid: Tensor, mode: Mode, border: Border): Tensor
   const points = ofKind("float", grid)
     .cast(dtype)
     .reshape([batch, 1, numelOf(places), sizes.length]);
-  const image = x.cast(dtype).reshape([batch, channels, numelOf(sizes)]);
-  const strides = rowMajorStrides(sizes);
-  const axes = sizes.map((size, axis) => tapsOf(points.select(3, -1 - axis), size, strides[axis], mode, border));
-  const sum: Tensor = zeros([batch, channels, numelOf(places)], { dtype, device: x.device });
-  const addTaps = ([offsets, weights]: Tap, axis: number): void => {
-    if (axis === axes.length) {
-      // A tap with no weight must add nothing, even where the image is not finite.
-      sum.add(where(weights.eq(0), 0, image.gather(2, offsets.expand(sum.shape)).mul(weights)), { out: sum });
-    } else
-      for (const [step, share] of axes[axis]) scope(() => addTaps([offsets.add(step), weights.mul(share)], axis + 1));
-  };
-  for (const tap of axes[0]) scope(() => addTaps(tap, 1));
-  return sum.reshape([batch, channels, ...places]).cast(x.dtype);
+  // The grid runs from -1 to 1, and lists the last axis first.
+  const coordinates = sizes.map((size, axis) => {
+    const doubled = points.select(3, -1 - axis).add(1);
+    return border.align_corners ? doubled.div(2).mul(size - 1) : doubled.mul(size).sub(1).div(2);
+  });
+  return sample(x.cast(dtype), coordinates, mode, border)
+    .reshape([batch, channels, ...places])
+    .cast(x.dtype);
 }
 
 const OLD_MODES = { bilinear: "linear", nearest: "nearest", bicubic: "cubic" } as const;
@@ -129,4 +141,41 @@ define("AffineGrid", 20, "theta size", { align_corners }, ([theta, size], { alig
       );
     return points.matmul(matrices.transpose(1, 2)).reshape([batch, ...sizes, rank]);
   });
+});
+
+const { auto_pad: _, ...DEFORMABLE } = { ...CONV, offset_group: count(1) };
+
+define("DeformConv", 19, "X W offset B? mask?", DEFORMABLE, ([x, weight, offset, bias, mask], given) => {
+  const kernel = kernelOf(ofKind("float", x, weight, offset, bias, mask), weight, given.kernel_shape);
+  const [batch, channels, ...sizes] = x.shape;
+  const { offset_group: groups, group } = given;
+  if (channels % groups !== 0) fail("SHAPE", `the channels of ${raw(x)} do not divide into ${groups} offset groups`);
+  const slides = slidesOf(sizes, kernel, given);
+  const places = requirePlaces(OP, raw(x), slides);
+  const [rank, taps] = [sizes.length, numelOf(kernel)];
+  const byTap = (name: string, values: Tensor, each: number): Tensor =>
+    wide(shaped(name, values, [batch, groups * taps * each, ...places])).reshape([
+      batch * groups,
+      ...kernel,
+      each,
+      ...places,
+    ]);
+  const shifts = byTap("offset", offset, rank);
+  const flat = [batch * groups, 1, taps * numelOf(places)];
+  const coordinates = slides.map(({ size, stride, dilation, before }, n) => {
+    const inKernel = along(iota(x, size).mul(dilation), n, 2 * rank);
+    const regular = inKernel.add(along(iota(x, places[n]).mul(stride).sub(before), rank + n, 2 * rank));
+    return shifts
+      .select(1 + rank, n)
+      .add(regular.cast(shifts.dtype))
+      .reshape(flat);
+  });
+  const image = wide(x).reshape([batch * groups, channels / groups, ...sizes]);
+  const values = sample(image, coordinates, "linear", { padding_mode: "zeros", align_corners: false });
+  if (mask !== undefined) values.mul(byTap("mask", mask, 1).reshape(flat), { out: values });
+  // With each tap as a channel, what is left is a convolution of size 1.
+  const columns = values.reshape([batch, channels * taps, numelOf(places)]);
+  const filters = wide(weight).flatten(1).unsqueeze(2);
+  const y = conv(columns, filters, bias && wide(bias), { group });
+  return y.reshape([batch, weight.shape[0], ...places]).cast(x.dtype);
 });

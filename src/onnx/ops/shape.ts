@@ -2,6 +2,7 @@
 
 import { checkAxes, checkShape } from "../../core/arguments.js";
 import { show } from "../../core/errors.js";
+import { MAX_PIECES } from "../../ops/views.js";
 import { broadcastShapes } from "../../plan/broadcast.js";
 import { tensor } from "../../tensor/from-data.js";
 import { concat, where } from "../../tensor/functions.js";
@@ -79,7 +80,7 @@ function split(x: Tensor, axis: number, sizes: readonly number[] | undefined, pa
   if (sizes !== undefined) return x.split(sizes, axis);
   const length = x.shape[axisOf(x, axis)];
   const each = Math.ceil(length / parts);
-  if (uneven ? each * (parts - 1) > length : each * parts !== length) {
+  if (parts > MAX_PIECES || (uneven ? each * (parts - 1) > length : each * parts !== length)) {
     fail("SHAPE", `axis ${axis} of ${raw(x)} does not divide into ${parts} outputs; give the sizes in split`);
   }
   return x.split(

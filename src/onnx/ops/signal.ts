@@ -1,0 +1,83 @@
+/** Fourier transforms, as a product with a table of the roots of unity. That suits frames, and not long signals. */
+
+import { stack, where } from "../../tensor/functions.js";
+import type { Tensor } from "../../tensor/tensor.js";
+import { flag, int } from "../attributes.js";
+import { define, type Values } from "../define.js";
+import { atLeastRank, axisOf, fail, iota, ofKind, raw, readInt, shaped } from "../support.js";
+import { windowsOf } from "../windows.js";
+
+/** The table grows as the square of the length. */
+const LONGEST = 4096;
+
+const DIRECTION = { inverse: flag(false), onesided: flag(false) };
+
+/** The last axis of `x` holds a real part, and perhaps an imaginary one. The result is float64. */
+function transform(
+  x: Tensor,
+  axis: number,
+  given: number | undefined,
+  { inverse, onesided }: Values<typeof DIRECTION>,
+): Tensor {
+  const parts = atLeastRank("the signal", x, 2)[x.ndim - 1];
+  if (parts !== 1 && parts !== 2) fail("SHAPE", `the last axis of ${raw(x)} must be 1, for real, or 2, for complex`);
+  if (axis === x.ndim - 1) fail("RANGE", `axis ${axis} of ${raw(x)} holds the real and imaginary parts`);
+  if (inverse && !onesided) {
+    fail(
+      "UNSUPPORTED",
+      "the inverse needs onesided; otherwise transform the conjugate, conjugate that and divide by the length",
+    );
+  }
+  const length = given ?? (inverse ? 2 * (x.shape[axis] - 1) : x.shape[axis]);
+  if (length < 1) fail("RANGE", `the length must be at least 1, not ${length}`);
+  if (length > LONGEST) fail("UNSUPPORTED", `a transform of length ${length} is over the limit of ${LONGEST}`);
+  const half = Math.floor(length / 2) + 1;
+  const terms = x
+    .slice(axis, 0, inverse ? half : length)
+    .cast("float64")
+    .transpose(axis, -2);
+  const from = iota(x, terms.shape[x.ndim - 2]).unsqueeze(1);
+  const turns = from.mul(iota(x, onesided && !inverse ? half : length)).remainder(length);
+  const angles = iota(x, length)
+    .cast("float64")
+    .mul(((inverse ? 2 : -2) * Math.PI) / length);
+  const [cos, sin] = [angles.cos(), angles.sin()].map((root) => root.div(inverse ? length : 1).indexSelect(0, turns));
+  // In half a spectrum, each term but the two real ones also stands for its conjugate.
+  const counted = inverse ? where(from.mul(2).remainder(length).eq(0), terms, terms.mul(2)) : terms;
+  const [real, imaginary] = counted.split(1, -1).map((part) => part.squeeze(-1));
+  const results = inverse ? [real.matmul(cos)] : [real.matmul(cos), real.matmul(sin)];
+  if (parts === 2) {
+    results[0].sub(imaginary.matmul(sin), { out: results[0] });
+    results.at(1)?.add(imaginary.matmul(cos), { out: results[1] });
+  }
+  return stack(results, -1).transpose(axis, -2);
+}
+
+function dft(x: Tensor, axis: number, length: Tensor | undefined, given: Values<typeof DIRECTION>): Tensor {
+  return transform(ofKind("float", x), axisOf(x, axis), length && readInt("dft_length", length), given).cast(x.dtype);
+}
+
+define("DFT", 17, "input dft_length?", { ...DIRECTION, axis: int(1) }, ([x, length], given) =>
+  dft(x, given.axis, length, given),
+);
+define("DFT", 20, "input dft_length? axis?", DIRECTION, ([x, length, axis], given) =>
+  dft(x, axis ? readInt("axis", axis) : -2, length, given),
+);
+
+define(
+  "STFT",
+  17,
+  "signal frame_step window? frame_length?",
+  { onesided: flag(true) },
+  ([x, step, window, length], given) => {
+    const samples = shaped("the signal", ofKind("float", x, window), ["batch", "samples", "1 or 2"]).shape[1];
+    const size = length ? readInt("frame_length", length) : (window?.numel ?? samples);
+    const stride = readInt("frame_step", step);
+    if (size < 1 || stride < 1)
+      fail("RANGE", `frame_length and frame_step must be positive, not ${size} and ${stride}`);
+    const slide = { size, stride, dilation: 1, before: 0, after: 0 };
+    const frames = windowsOf(x.transpose(1, 2), [slide], 0).permute([0, 3, 2, 1]);
+    const weighted = window ? frames.mul(shaped("the window", window, [size]).unsqueeze(1)) : frames;
+    return transform(weighted, 2, size, { inverse: false, onesided: given.onesided }).cast(x.dtype);
+  },
+);
