@@ -48,7 +48,7 @@ const BOTH_WAYS = { direction: "bidirectional", hidden_size: 2 };
 /** The operator, its inputs, its attributes, and the opset and the number of outputs. */
 const CASES = [
   ...PLACEMENTS.map((p) => ["Conv", [f(2, 4, 8, 7), f(6, 2, 3, 2), f(6)], { ...p, group: 2 }]),
-  ["Conv", [f(1, 16, 70, 50), f(20, 16, 3, 3), f(20)], { pads: [1, 1, 1, 1] }],
+  ["Conv", [f(1, 4, 257, 250), f(2, 4, 3, 3), f(2)], { pads: [1, 1, 1, 1] }],
   ["Conv", [f(2, 3, 11), f(4, 3, 4)], { strides: [2], pads: [3, 0] }],
   ["Conv", [f(1, 2, 5, 4, 6), f(3, 2, 2, 3, 2)], { pads: [1, 0, 1, 0, 1, 1], strides: [1, 1, 2] }],
   ...PLACEMENTS.map((p) => ["ConvTranspose", [f(2, 4, 4, 3), f(4, 3, 3, 3), f(6)], { ...p, group: 2 }]),

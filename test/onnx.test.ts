@@ -23,6 +23,19 @@ describe("the opset", () => {
     }
   });
 
+  test("changes how a cast saturates infinity", () => {
+    const cast = (opset) => run("Cast", [tensor([Infinity, 1000])], { to: 18 }, { opset });
+    expect([cast(23), cast(24)]).toEqual([
+      [NaN, 240],
+      [240, 240],
+    ]);
+  });
+
+  test("changes whether a short attention mask is broadcast or padded", () => {
+    const inputs = [ones([1, 1, 1, 1]), ones([1, 1, 2, 1]), tensor([2, 4], { shape: [1, 1, 2, 1] }), tensor([[true]])];
+    expect([23, 24].map((opset) => dispatch("Attention", inputs, {}, { opset })[0].item())).toEqual([3, 2]);
+  });
+
   test("changes what Softmax calls a row", () => {
     const first = (opset) => dispatch("Softmax", [zeros([1, 2, 4])], { axis: 1 }, { opset })[0].toTypedArray()[0];
     expect([first(12), first(13)]).toEqual([1 / 8, 1 / 2]);

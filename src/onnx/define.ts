@@ -68,9 +68,7 @@ function readAttributes(fields: Fields, given: Attributes, opset: number): Recor
   return values;
 }
 
-/**
- * As `define`, for a body that leaves no temporaries, which spares it the cost of a scope.
- */
+/** As `define`, for a body that leaves no temporaries, which spares it the cost of a scope. */
 export function defineDirect<S extends string, F extends Fields>(
   opType: string,
   since: number,

@@ -61,7 +61,7 @@ export function windows(op: string, source: View, slides: readonly Slide[], fill
 }
 
 /** The windows are copied out in pieces of about this size, which bounds the memory that they take. */
-const PIECE_BYTES = 1 << 20;
+const PIECE_BYTES = 1 << 23;
 /** A piece of fewer places makes too thin a product. */
 const FEWEST_PLACES = 256;
 

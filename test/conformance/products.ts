@@ -158,7 +158,7 @@ export const productCases = [
     name: "conv2d, threaded and in pieces",
     dtypes: ["float32"],
     ...TOLERANCE,
-    run: (make, dtype) => [make.plain(dtype, [1, 8, 67, 70]).conv2d(make.plain(dtype, [3, 8, 3, 3]), { padding: 1 })],
+    run: (make, dtype) => [make.plain(dtype, [1, 4, 151, 150]).conv2d(make.plain(dtype, [1, 4, 5, 5]), { padding: 1 })],
   },
   {
     name: "rope",

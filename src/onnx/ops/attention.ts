@@ -4,7 +4,7 @@ import { attention, concat, where } from "../../tensor/functions.js";
 import type { Tensor } from "../../tensor/tensor.js";
 import { count, dataType, flag, float, natural } from "../attributes.js";
 import { define, type Values } from "../define.js";
-import { along, asIndices, atLeastRank, fail, iota, ofKind, raw, shaped, wide, within } from "../support.js";
+import { along, asIndices, fail, iota, ofKind, raw, shaped, wide, within } from "../support.js";
 
 /** `[batch, heads, length, size]`, from that or from `[batch, length, heads × size]`. */
 function byHeads(name: string, x: Tensor, attribute: string, heads: number | undefined): Tensor {
@@ -29,10 +29,10 @@ const ATTENTION = {
   softmax_precision: dataType,
 };
 
-/** What a mask adds to the scores, in the dtype of `q`. One with too few keys hides the rest. */
-function biasOf(mask: Tensor, q: Tensor, keys: number): Tensor {
+/** What a mask adds to the scores, in the dtype of `q`. From opset 24, one with too few keys hides the rest. */
+function biasOf(mask: Tensor, q: Tensor, keys: number, opset: number): Tensor {
   const added = mask.dtype === "bool" ? where(mask, 0, -Infinity) : mask;
-  const lacking = Math.max(0, keys - atLeastRank("attn_mask", mask, 1)[mask.ndim - 1]);
+  const lacking = opset < 24 ? 0 : keys - (mask.shape.at(-1) ?? keys);
   const amounts = mask.shape.map((_, axis) => [0, axis === mask.ndim - 1 ? lacking : 0]);
   const bias = added.cast(q.dtype);
   return within("attn_mask", lacking > 0 ? bias.pad(amounts, { value: -Infinity }) : bias, [
@@ -64,7 +64,7 @@ define(
   23,
   "Q K V attn_mask? past_key? past_value? nonpad_kv_seqlen?24 -> Y present_key present_value qk_matmul_output",
   ATTENTION,
-  ([query, key, value, mask, pastKey, pastValue, lengths], given, { outputs }) => {
+  ([query, key, value, mask, pastKey, pastValue, lengths], given, { opset, outputs }) => {
     if (given.qk_matmul_output_mode > 3)
       fail("RANGE", `qk_matmul_output_mode must be 0 to 3, not ${given.qk_matmul_output_mode}`);
     if (!pastKey !== !pastValue) fail("RANGE", "past_key and past_value must be given together");
@@ -89,7 +89,7 @@ define(
       lengths &&
         iota(q, keys).lt(along(asIndices("nonpad_kv_seqlen", shaped("nonpad_kv_seqlen", lengths, [batch])), 0, 4)),
     ];
-    const biases = masks.flatMap((each) => (each ? [biasOf(each, q, keys)] : []));
+    const biases = masks.flatMap((each) => (each ? [biasOf(each, q, keys, opset)] : []));
     const bias = biases.length > 0 ? biases.reduce((a, b) => a.add(b)) : undefined;
     const [y, ...scores] = fused
       ? [attention(q, k, v.cast(q.dtype), { causal, mask: bias, scale: given.scale })]

@@ -5,7 +5,7 @@ import { decodeMinifloat, MINIFLOATS } from "../../core/minifloat.js";
 import { where } from "../../tensor/functions.js";
 import type { Tensor } from "../../tensor/tensor.js";
 import { choice, dataType, flag, required, since } from "../attributes.js";
-import { define } from "../define.js";
+import { define, type Values } from "../define.js";
 import { isFloat, raw, reinterpret } from "../support.js";
 
 const MANTISSA = (1n << 52n) - 1n;
@@ -38,10 +38,17 @@ export function convert(x: Tensor, to: DType, saturate: boolean, mode: keyof typ
 
 const ROUNDING = { saturate: since(19, flag(true)), round_mode: since(24, choice("up", "down", "nearest")) };
 
-define("Cast", 6, "input", { to: required(dataType), ...ROUNDING }, ([x], { to, saturate, round_mode }) =>
-  convert(x, to, saturate, round_mode),
+function cast(x: Tensor, to: DType, { saturate, round_mode }: Values<typeof ROUNDING>, opset: number): Tensor {
+  if (opset >= 24 || !to.endsWith("fnuz") || !isFloat(x)) return convert(x, to, saturate, round_mode);
+  // Before opset 24, these types do not saturate an infinity.
+  const values = x.cast(raw(x).type.readAs);
+  return convert(where(values.isFinite(), values, NaN), to, saturate);
+}
+
+define("Cast", 6, "input", { to: required(dataType), ...ROUNDING }, ([x], given, { opset }) =>
+  cast(x, given.to, given, opset),
 );
-define("CastLike", 15, "input target_type", ROUNDING, ([x, like], { saturate, round_mode }) =>
-  convert(x, like.dtype, saturate, round_mode),
+define("CastLike", 15, "input target_type", ROUNDING, ([x, like], given, { opset }) =>
+  cast(x, like.dtype, given, opset),
 );
 define("BitCast", 26, "input", { to: required(dataType) }, ([x], { to }) => reinterpret(x, to));

@@ -2,7 +2,7 @@
 
 import { checkShape } from "../../core/arguments.js";
 import { show } from "../../core/errors.js";
-import { checkLimits } from "../../core/shape.js";
+import { checkLimits, numelOf } from "../../core/shape.js";
 import { scope } from "../../runtime/scope.js";
 import type { Tensor } from "../../tensor/tensor.js";
 import { choice, flag, float, ints, since } from "../attributes.js";
@@ -107,6 +107,7 @@ function interpolate(
 
 /** The tables for an axis hold a few numbers for each of its positions. */
 const LONGEST_AXIS = 2 ** 24;
+const SHORT_RUN = 16;
 
 function resize(x: Tensor, stretches: readonly Stretch[], settings: Settings): Tensor {
   const { mode, coordinate_transformation_mode: transform } = settings;
@@ -125,13 +126,21 @@ function resize(x: Tensor, stretches: readonly Stretch[], settings: Settings): T
   // Shrinking first leaves less for the other axes to do.
   for (const stretch of changing.sort((a, b) => a.to / a.from - b.to / b.from)) {
     const centres = range(0, stretch.to).map((at) => COORDINATES[transform](at, stretch));
-    y = interpolate(y, stretch, centres, settings);
+    const { axis } = stretch;
+    // Picking along an inner axis moves a few values at a time, so for several taps it pays to make it the outermost.
+    const turns = mode !== "nearest" && numelOf(y.shape.slice(axis + 1)) < SHORT_RUN;
+    const others = range(0, x.ndim).toSpliced(axis, 1);
+    y = turns
+      ? interpolate(y.permute([axis, ...others]).contiguous(), { ...stretch, axis: 0 }, centres, settings).permute(
+          range(1, x.ndim).toSpliced(axis, 0, 0),
+        )
+      : interpolate(y.contiguous(), stretch, centres, settings);
     if (transform !== "tf_crop_and_resize") continue;
     const beyond = centres.map((centre) => Number(centre < 0 || centre > stretch.from - 1));
-    outside.push(along(table(x, beyond, "bool"), stretch.axis, x.ndim));
+    outside.push(along(table(x, beyond, "bool"), axis, x.ndim));
   }
   for (const mask of outside) y = y.maskedFill(mask, table(y, [settings.extrapolation_value]));
-  return (rounds ? y.round() : y).cast(x.dtype);
+  return (rounds ? y.round() : y).cast(x.dtype).contiguous();
 }
 
 /** For each of the sizes `from`, the exact size that `scales` or `sizes` asks for, and the whole one. */

@@ -51,10 +51,8 @@ defineDirect("Transpose", 1, "data", { perm: ints() }, ([x], { perm }) =>
   x.permute(perm ?? range(0, x.ndim).reverse()),
 );
 
-const squeeze = (x: Tensor, axes?: readonly number[]): Tensor => x.squeeze(axes?.length ? axes : undefined);
-
-define("Squeeze", 1, "data", { axes: ints() }, ([x], { axes }) => squeeze(x, axes));
-define("Squeeze", 13, "data axes?", {}, ([x, axes]) => squeeze(x, axes && readInts("axes", axes)));
+define("Squeeze", 1, "data", { axes: ints() }, ([x], { axes }) => x.squeeze(axes?.length ? axes : undefined));
+define("Squeeze", 13, "data axes?", {}, ([x, axes]) => x.squeeze(axes && readInts("axes", axes)));
 
 function unsqueeze(x: Tensor, axes: readonly number[]): Tensor {
   const rising = checkAxes(OP, axes, x.ndim + axes.length).sort((a, b) => a - b);
