@@ -105,8 +105,8 @@ const CASES = [
   ["Det", [f(2, 6, 6)], {}],
   ...[
     ["bij,bjk,kl->bli", [2, 3, 4], [2, 4, 5], [5, 2]],
-    ["...ij,...jk->...ik", [2, 1, 3, 4], [1, 3, 4, 2]],
-    ["iij,Kj", [3, 3, 4], [2, 4]],
+    ["...ij,...jk", [2, 1, 3, 4], [1, 3, 4, 2]],
+    ["kkj,aj", [3, 3, 4], [2, 4]],
     ["ab,cd->da", [2, 3], [4, 5]],
   ].map(([equation, ...shapes]) => ["Einsum", shapes.map((shape) => f(...shape)), { equation }]),
   ["LayerNormalization", [f(2, 3, 4), f(4), f(3, 1)], { axis: 1 }, 17, 3],

@@ -196,7 +196,7 @@ export const MAP_OPS = opTable<MapRow>()({
     float: (a, b) => a % b,
     int: (a, b) => (b === 0n ? 0n : a % b),
     cuda: "fmod(a, b)",
-    cudaInt: "b == T(0) ? T(0) : T(U(a) - U(intTruncDiv(a, b)) * U(b))",
+    cudaInt: "intRest(a, b)",
   },
   eq: comparison("a == b", (a, b) => a === b),
   ne: comparison("a != b", (a, b) => a !== b),

@@ -75,10 +75,11 @@ test("the table of operators in the docs is up to date", async () => {
     const cases = CASES.filter(({ node }) => node.opType === name);
     const score =
       cases.length > 0 ? `${cases.filter(({ refused }) => !refused).length} of ${cases.length}` : "no cases";
-    return `| ${name} | ${opsets.join(", ") || "not implemented"} | ${score} |\n`;
+    return [name, opsets.join(", ") || "not implemented", score];
   });
+  const header = ["operator", "forms, from opset", "ONNX's cases passed"];
+  const lines = [header, header.map(() => "---"), ...rows].map((cells) => `| ${cells.join(" | ")} |\n`);
   const path = join(ROOT, "docs/onnx.md");
-  const header = "| operator | forms, from opset | ONNX's cases passed |\n";
-  const [prose] = readFileSync(path, "utf8").split(header);
-  await expect(`${prose}${header}| --- | --- | --- |\n${rows.join("")}`).toMatchFileSnapshot(path);
+  const [prose] = readFileSync(path, "utf8").split(/^\| operator /m);
+  await expect(prose + lines.join("")).toMatchFileSnapshot(path);
 });

@@ -105,9 +105,22 @@ function interpolate(
   return sum;
 }
 
+const SHORT_RUN = 16;
+
+/** Picking along an inner axis moves a few values at a time, so for several taps it pays to make it the outermost. */
+function resizeAxis(x: Tensor, stretch: Stretch, centres: readonly number[], settings: Settings): Tensor {
+  const { axis } = stretch;
+  if (settings.mode === "nearest" || numelOf(x.shape.slice(axis + 1)) >= SHORT_RUN) {
+    return interpolate(x.contiguous(), stretch, centres, settings);
+  }
+  const turned = x.permute([axis, ...range(0, x.ndim).toSpliced(axis, 1)]).contiguous();
+  return interpolate(turned, { ...stretch, axis: 0 }, centres, settings).permute(
+    range(1, x.ndim).toSpliced(axis, 0, 0),
+  );
+}
+
 /** The tables for an axis hold a few numbers for each of its positions. */
 const LONGEST_AXIS = 2 ** 24;
-const SHORT_RUN = 16;
 
 function resize(x: Tensor, stretches: readonly Stretch[], settings: Settings): Tensor {
   const { mode, coordinate_transformation_mode: transform } = settings;
@@ -126,18 +139,10 @@ function resize(x: Tensor, stretches: readonly Stretch[], settings: Settings): T
   // Shrinking first leaves less for the other axes to do.
   for (const stretch of changing.sort((a, b) => a.to / a.from - b.to / b.from)) {
     const centres = range(0, stretch.to).map((at) => COORDINATES[transform](at, stretch));
-    const { axis } = stretch;
-    // Picking along an inner axis moves a few values at a time, so for several taps it pays to make it the outermost.
-    const turns = mode !== "nearest" && numelOf(y.shape.slice(axis + 1)) < SHORT_RUN;
-    const others = range(0, x.ndim).toSpliced(axis, 1);
-    y = turns
-      ? interpolate(y.permute([axis, ...others]).contiguous(), { ...stretch, axis: 0 }, centres, settings).permute(
-          range(1, x.ndim).toSpliced(axis, 0, 0),
-        )
-      : interpolate(y.contiguous(), stretch, centres, settings);
+    y = resizeAxis(y, stretch, centres, settings);
     if (transform !== "tf_crop_and_resize") continue;
     const beyond = centres.map((centre) => Number(centre < 0 || centre > stretch.from - 1));
-    outside.push(along(table(x, beyond, "bool"), axis, x.ndim));
+    outside.push(along(table(x, beyond, "bool"), stretch.axis, x.ndim));
   }
   for (const mask of outside) y = y.maskedFill(mask, table(y, [settings.extrapolation_value]));
   return (rounds ? y.round() : y).cast(x.dtype).contiguous();
