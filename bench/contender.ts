@@ -25,15 +25,18 @@ export class Contender {
     this.#replies = createInterface(this.#child.stdout as Readable)[Symbol.asyncIterator]();
   }
 
+  /** Between requests it is stopped, so that its idle threads cannot spin on another contender's time. */
   async ask<T>(request: Request): Promise<T> {
+    this.#child.kill("SIGCONT");
     this.#child.stdin?.write(`${JSON.stringify(request)}\n`);
     const { value, done } = await this.#replies.next();
     if (done) throw new Error(`${this.name} ended without answering`);
+    this.#child.kill("SIGSTOP");
     return JSON.parse(value);
   }
 
   end(): void {
-    this.#child.stdin?.end();
+    this.#child.kill("SIGKILL");
   }
 }
 

@@ -3,16 +3,13 @@
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { Rng, rand, scope } from "axten";
 import type { Contender } from "./contender.js";
 import { readInput } from "./contenders/serve.js";
 import type { Task } from "./protocol.js";
 
-const ROUNDS = 7;
-const ROUND_SECONDS = 0.2;
-/** Long enough for the last contender's threads to stop spinning. */
-const SETTLE_MS = 220;
+const ROUNDS = 5;
+const ROUND_SECONDS = 0.08;
 /** As a share of the largest value. */
 const TOLERANCES = { float32: 1e-4, bfloat16: 2 ** -7 };
 
@@ -78,7 +75,6 @@ export async function race(
   const times = able.map((): number[] => []);
   for (let round = 0; round < rounds; round++) {
     for (const [index, contender] of able.entries()) {
-      await sleep(SETTLE_MS);
       times[index].push(await contender.ask<number>({ measure: ROUND_SECONDS }));
     }
   }

@@ -1,13 +1,31 @@
 /** axten as a contender. */
 
-import { Stream, type Tensor, tensor } from "axten";
+import { fuse, Stream, scope, Tensor, tensor } from "axten";
+import { loadEmbedder } from "../../examples/models/bert.js";
+import { KvCache } from "../../examples/models/decoder.js";
 import { generate, loadLanguageModel } from "../../examples/models/language-model.js";
 import type { Task } from "../protocol.js";
 import { type Prepared, readInput, serve, timed } from "./serve.js";
 
+// The same code then runs as if it had no scope and no dispose in it.
+if (process.argv.includes("--forget")) Tensor.prototype.dispose = (): void => {};
+
 const OPS: Record<string, (...inputs: Tensor[]) => Tensor> = {
   copy: (a) => a.clone(),
   add: (a, b) => a.add(b),
+  exp: (a) => a.exp(),
+  sigmoid: (a) => a.sigmoid(),
+  sum1: (a) => a.sum(-1),
+  layerNorm: (a, b, c) => a.layerNorm(b, c),
+  argmax: (a) => a.argmax(-1),
+  half: (a) => a.cast("float16"),
+  transpose: (a) => {
+    const turned = a.transpose(0, 1);
+    const copy = turned.contiguous();
+    turned.dispose();
+    return copy;
+  },
+  chain: fuse((a: Tensor, b: Tensor) => a.mul(b).add(b).sigmoid().mul(a)),
   gelu: (a) => a.gelu(),
   sum: (a) => a.sum(),
   sum0: (a) => a.sum(0),
@@ -52,4 +70,18 @@ async function prepareDecode({ folder = "", ids = [], tokens = 0, dtype }: Task)
   };
 }
 
-await serve("this tree", async (task) => (task.op === "decode" ? prepareDecode(task) : prepareOp(task)));
+async function prepareBatch({ op, folder = "", ids = [] }: Task): Promise<Prepared> {
+  const model = op === "embed" ? await loadEmbedder(folder) : await loadLanguageModel(folder);
+  const run = (): Float32Array =>
+    scope(() => {
+      if (typeof model === "function") return model(ids).toFloat32Array();
+      using cache = new KvCache(ids[0].length);
+      return model.forward(tensor(ids[0], { dtype: "int64" }), cache).toFloat32Array();
+    });
+  return { result: run(), repeat: timed(run) };
+}
+
+await serve("(this tree)", async (task) => {
+  if (task.folder === undefined) return prepareOp(task);
+  return task.op === "decode" ? prepareDecode(task) : prepareBatch(task);
+});

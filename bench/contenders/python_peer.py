@@ -21,23 +21,55 @@ def timed(run, *inputs):
     return repeat
 
 
+def numpy_softmax(a):
+    weights = np.exp(a - a.max(-1, keepdims=True))
+    return np.divide(weights, weights.sum(-1, keepdims=True), out=weights)
+
+
+def numpy_layer_norm(a, weight, bias):
+    centred = a - a.mean(-1, keepdims=True)
+    return centred / np.sqrt((centred * centred).mean(-1, keepdims=True) + 1e-5) * weight + bias
+
+
+# NumPy has no erf, and so no gelu.
+NUMPY_OPS = {
+    "add": np.add,
+    "exp": np.exp,
+    "sigmoid": lambda a: 1 / (1 + np.exp(-a)),
+    "sum": np.sum,
+    "sum0": lambda a: a.sum(0),
+    "sum1": lambda a: a.sum(-1),
+    "softmax": numpy_softmax,
+    "layerNorm": numpy_layer_norm,
+    "argmax": lambda a: a.argmax(-1),
+    "transpose": lambda a: np.ascontiguousarray(a.T),
+    "half": lambda a: a.astype(np.float16),
+    "matmul": np.matmul,
+    "linear": lambda a, b: a @ b.T,
+    "chain": lambda a, b: a / (1 + np.exp(-(a * b + b))),
+}
+
+
 def prepare_numpy(task):
-    run = {"matmul": np.matmul}.get(task["op"])
+    run = NUMPY_OPS.get(task["op"])
     if run is None:
         return None
     inputs = read_inputs(task)
     return np.__version__, run(*inputs), timed(run, *inputs)
 
 
-def prepare_decode(task):
-    """A bare loop over the model with its cache, which is quicker than `generate`."""
-    from transformers import AutoModelForCausalLM, logging
+def prepare_model(task):
+    from transformers import AutoModel, AutoModelForCausalLM, logging
 
     logging.disable_progress_bar()
-    model = AutoModelForCausalLM.from_pretrained(task["folder"], dtype=getattr(torch, task["dtype"]))
+    logging.set_verbosity_error()
+    kind = AutoModel if task["op"] == "embed" else AutoModelForCausalLM
+    model = kind.from_pretrained(task["folder"], dtype=getattr(torch, task.get("dtype", "float32")))
+    prompt = torch.tensor(task["ids"])
 
     def decode():
-        unread, cache, ids, times = torch.tensor(task["ids"]), None, [], []
+        """A bare loop over the model with its cache, which is quicker than `generate`."""
+        unread, cache, ids, times = prompt, None, [], []
         for _ in range(task["tokens"]):
             output = model(unread, past_key_values=cache, logits_to_keep=1)
             unread, cache = output.logits.argmax(-1), output.past_key_values
@@ -45,7 +77,14 @@ def prepare_decode(task):
             times.append(time.perf_counter())
         return ids, (times[-1] - times[0]) / (len(times) - 1)
 
-    return decode()[0], lambda count: sum(decode()[1] for _ in range(count))
+    def once():
+        if task["op"] == "prefill":
+            return model(prompt, logits_to_keep=1).logits.numpy()
+        return torch.nn.functional.normalize(model(prompt).last_hidden_state.mean(1)).numpy()
+
+    if task["op"] == "decode":
+        return decode()[0], lambda count: sum(decode()[1] for _ in range(count))
+    return once(), timed(once)
 
 
 def timed_on_gpu(run, inputs, host_clock):
@@ -71,6 +110,14 @@ def torch_op(op, inputs):
     return {
         "copy": torch.clone,
         "add": torch.add,
+        "exp": torch.exp,
+        "sigmoid": torch.sigmoid,
+        "sum1": lambda a: a.sum(-1),
+        "layerNorm": lambda a, weight, bias: functional.layer_norm(a, weight.shape, weight, bias),
+        "argmax": lambda a: a.argmax(-1),
+        "transpose": lambda a: a.T.contiguous(),
+        "half": torch.Tensor.half,
+        "chain": lambda a, b: torch.sigmoid(a * b + b) * a,
         "gelu": functional.gelu,
         "sum": torch.sum,
         "sum0": lambda a: a.sum(0),
@@ -81,8 +128,8 @@ def torch_op(op, inputs):
 
 
 def prepare_torch(task):
-    if task["op"] == "decode":
-        return torch.__version__, *prepare_decode(task)
+    if "folder" in task:
+        return torch.__version__, *prepare_model(task)
     device, dtype = task.get("device", "cpu"), getattr(torch, task.get("dtype", "float32"))
     if device == "cuda" and not torch.cuda.is_available():
         return None
