@@ -146,7 +146,7 @@ test("whatever the arguments, a call gives a result or a TensorError", () => {
     prototype = Object.getPrototypeOf(prototype)
   ) {
     for (const [name, { value }] of Object.entries(Object.getOwnPropertyDescriptors(prototype))) {
-      if (value && !/^(constructor|derive|converted|writing|read|toAsync)$/.test(name))
+      if (value && !/^(constructor|derive|run[A-Z]\w+|converted|writing|read|toAsync)$/.test(name))
         calls.push([name, (...args) => ones([2, 3])[name](...args)]);
     }
   }

@@ -1,10 +1,40 @@
 // Batches of matrix products.
+#include "../isa.h"
+#include "../scratch.h"
 #include "../threads.h"
 #include "cursor.h"
 #include "kernels.h"
 #include "product.h"
 
 namespace axten {
+
+namespace {
+
+// Products that take less time than planning one would.
+constexpr double kSmallCost = 2048;
+constexpr i64 kSmallDepth = 64;
+
+bool isSmall(const Product& p) {
+  const DType type = p.computeType();
+  return p.cost() <= kSmallCost && p.k <= kSmallDepth && p.n <= leaves.products[type].panelWidth && p.bias.data == nullptr &&
+         p.a.hasRuns(type, p.k) && p.out.hasRuns(type, p.n);
+}
+
+// Each product is one panel, so the batch shares its buffer and goes straight to the leaf.
+void multiplySmall(const Product& p, Cursor& cursor, i64 batches) {
+  const DType type = p.computeType();
+  const ProductLeaves& leaf = leaves.products[type];
+  const i64 bytes = p.k * leaf.panelWidth * sizeOf(type);
+  const Scratch buffer(bytes);
+  std::memset(buffer.data(), 0, bytes);
+  const Matrix panel = Matrix::dense(buffer.data(), type, leaf.panelWidth);
+  for (; batches > 0; batches--, cursor.next()) {
+    copyMatrix(panel, {cursor.data(2), p.b.type, p.b.rowStride, p.b.columnStride}, p.k, p.n);
+    leaf.panels({p.m, p.n, p.k, cursor.data(1), p.a.rowStride, panel.data, cursor.data(0), p.out.rowStride, nullptr, 0});
+  }
+}
+
+}  // namespace
 
 void multiply(const Product& product) {
   if (!multiplyThin(product)) multiplyPacked(product);
@@ -19,9 +49,12 @@ void runMatmul(const Command& command) {
             command.shape[m],       command.shape[n],       command.shape[k]};
   };
   const i64 batches = command.count(0, m);
-  const double cost = productAt(Cursor(command, 0, 0, 0)).cost();
+  const Product first = productAt(Cursor(command, 0, 0, 0));
+  // Starting on a product costs about this much, however small it is.
+  const double cost = first.cost() + 256;
   parallelFor(batches, grainForBatches(batches, cost), [&](i64 begin, i64 end) {
     Cursor cursor(command, 0, m, begin);
+    if (isSmall(first)) return multiplySmall(first, cursor, end - begin);
     for (i64 batch = begin; batch < end; batch++, cursor.next()) multiply(productAt(cursor));
   });
 }

@@ -14,9 +14,9 @@ namespace axten {
 namespace {
 
 constexpr i64 kBufferElements = 4096;
-constexpr i64 kWidestGroup = 2048;
+constexpr i64 kWidestGroup = 2048, kGatheredWidth = 128;
 // Below this many columns, or from this length of run, folding along runs is the quicker.
-constexpr i64 kFewColumns = 8, kLongRun = 32;
+constexpr i64 kFewColumns = 8, kLongRun = 6;
 constexpr i64 kEnoughTasks = 64;
 // Keeps the chunks' partial results a small share of the work.
 constexpr i64 kShortestChunk = 128;
@@ -56,7 +56,7 @@ class Reduction {
         keptLoop_(keptRankOf(command) - 1),
         runLoop_(command.rank - 1),
         length_(command.count(keptLoop_ + 1, command.rank)) {
-    require(keptLoop_ < runLoop_ && leaves_.run != nullptr, "the reduction does not fit its loops or its type");
+    require(keptLoop_ < runLoop_ && leaves_.rows != nullptr, "the reduction does not fit its loops or its type");
     const i64* strides = command.operands[1].strides;
     const i64 outputs = command.shape[keptLoop_];
     byColumns_ =
@@ -64,7 +64,7 @@ class Reduction {
     const bool inPlace = strides[keptLoop_] == 1;
     width_ = std::min(outputs, !byColumns_ ? std::min(grainFor(double(length_)), kWidestGroup)
                                : inPlace   ? kWidestGroup
-                                           : kBufferElements / kLongRun);
+                                           : kGatheredWidth);
     groupsAcross_ = divideUp(outputs, width_);
     groups_ = command.count(0, keptLoop_) * groupsAcross_;
     const i64 mostChunks = std::min({kEnoughTasks / groups_, length_ / kShortestChunk, length_ * width_ / kTaskCost});
@@ -144,12 +144,16 @@ class Reduction {
 
   void foldRuns(const Matrix& in, i64 runs, i64 length, i64 first, Partials partials, const double* centres) const {
     alignas(64) char buffer[kBufferElements * 8];
-    for (i64 run = 0; run < runs; run++) {
-      for (i64 done = 0; done < length; done += kBufferElements) {
-        const i64 count = std::min(kBufferElements, length - done);
-        const char* x = withRuns(in.from(run, done), computeType_, 1, count, buffer).data;
-        if (locates_) leaves_.locateInRun(partials.values + run, partials.positions + run, x, count, first + done);
-        else leaves_.run(partials.values + run, x, count, centres[run]);
+    // Pieces also keep a long float64 sum from drifting, so only a search reads a whole run at once.
+    const bool inPlace = in.hasRuns(computeType_, length);
+    const i64 piece = inPlace && locates_ ? length : std::min(length, kBufferElements);
+    const i64 step = locates_ ? 1 : std::max<i64>(1, kBufferElements / piece);
+    for (i64 run = 0; run < runs; run += step) {
+      for (i64 done = 0; done < length; done += piece) {
+        const i64 rows = std::min(step, runs - run), count = std::min(piece, length - done);
+        const Matrix x = withRuns(in.from(run, done), computeType_, rows, count, buffer);
+        if (locates_) leaves_.locateInRun(partials.values + run, partials.positions + run, x.data, count, first + done);
+        else leaves_.rows(partials.values + run, x.data, x.rowStride, rows, count, centres + run);
       }
     }
   }

@@ -35,14 +35,16 @@ AXTEN_INLINE Accumulator<T> foldRun(const T* x, i64 n, double centre = 0) {
   constexpr int kChains = 4, kStep = kChains * kLanes<W>;
   const W neutral = isExtreme(F) ? W(x[0]) : W(F == kProduct);
   const V centres = splat<V>(W(centre));
-  V chains[kChains];
-  AXTEN_UNROLL for (V& chain : chains) chain = splat<V>(neutral);
-  for (; n >= kStep; n -= kStep, x += kStep) {
-    AXTEN_UNROLL for (int c = 0; c < kChains; c++) {
-      chains[c] = combine<F>(chains[c], readTerms<F, W>(x + c * kLanes<W>, AllLanes{}, centres));
+  V total = splat<V>(neutral);
+  if (n >= kStep) {
+    V chains[kChains] = {total, total, total, total};
+    for (; n >= kStep; n -= kStep, x += kStep) {
+      AXTEN_UNROLL for (int c = 0; c < kChains; c++) {
+        chains[c] = combine<F>(chains[c], readTerms<F, W>(x + c * kLanes<W>, AllLanes{}, centres));
+      }
     }
+    total = combine<F>(combine<F>(chains[0], chains[1]), combine<F>(chains[2], chains[3]));
   }
-  V total = combine<F>(combine<F>(chains[0], chains[1]), combine<F>(chains[2], chains[3]));
   forEachVector<kLanes<W>>(
       n, AXTEN_STEP(i, lanes) {
         total = combine<F>(total, lanes.padded(readTerms<F, W>(x + i, lanes, centres), neutral));
@@ -51,9 +53,11 @@ AXTEN_INLINE Accumulator<T> foldRun(const T* x, i64 n, double centre = 0) {
 }
 
 template <Fold F, class T>
-void runLeaf(void* accumulator, const void* x, i64 n, double centre) {
-  auto& total = *static_cast<Accumulator<T>*>(accumulator);
-  total = combine<F>(total, foldRun<F>(static_cast<const T*>(x), n, centre));
+void rowsLeaf(void* accumulators, const void* x, i64 rowStride, i64 rows, i64 columns, const double* centres) {
+  for (i64 row = 0; row < rows; row++) {
+    auto& total = static_cast<Accumulator<T>*>(accumulators)[row];
+    total = combine<F>(total, foldRun<F>(static_cast<const T*>(x) + row * rowStride, columns, centres[row]));
+  }
 }
 
 template <Fold F, class T>
@@ -86,7 +90,7 @@ AXTEN_INLINE auto overtakes(V x, V best) {
 
 template <Fold F, class T>
 void locateInRunLeaf(void* accumulator, i64* position, const void* source, i64 n, i64 first) {
-  constexpr i64 kBlock = 512;
+  constexpr i64 kBlock = 1024;
   auto& best = *static_cast<Accumulator<T>*>(accumulator);
   const T* x = static_cast<const T*>(source);
   // Only the block that ends in the lead is searched.
@@ -98,6 +102,9 @@ void locateInRunLeaf(void* accumulator, i64* position, const void* source, i64 n
     leader = block;
   }
   if (leader < 0) return;
+  for (constexpr i64 kStep = 4 * kLanes<T>; leader + kStep < n; leader += kStep) {
+    if (!overtakes<F>(T(best), T(foldRun<F>(x + leader, kStep)))) break;
+  }
   // The bound matters only if another thread changes shared memory under us.
   while (leader < n - 1 && x[leader] != T(best) && x[leader] == x[leader]) leader++;
   *position = first + leader;
@@ -124,7 +131,7 @@ void locateInColumnsLeaf(void* accumulators, i64* positions, const void* source,
 template <Fold F, class T>
 void addFold(Leaves& leaves) {
   FoldLeaves& fold = leaves.folds[kDType<T>][F];
-  fold = {runLeaf<F, T>, columnsLeaf<F, T>, nullptr, nullptr};
+  fold = {rowsLeaf<F, T>, columnsLeaf<F, T>, nullptr, nullptr};
   if constexpr (isExtreme(F)) {
     fold.locateInRun = locateInRunLeaf<F, T>;
     fold.locateInColumns = locateInColumnsLeaf<F, T>;

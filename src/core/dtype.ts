@@ -119,7 +119,7 @@ export function significandBits(type: ElementType): number {
 
 /** The bytes that `count` packed elements take. */
 export function bytesFor(type: ElementType, count: number): number {
-  return Math.ceil(count * (type.bits / 8));
+  return type.bits >= 8 ? count * (type.bits >> 3) : Math.ceil(count * (type.bits / 8));
 }
 
 /** The bytes that `count` elements of `dtype` take: ceil(count × bits / 8). */

@@ -10,18 +10,21 @@ import type { View } from "./view.js";
 
 export type Operand = View | Constant;
 
-const MOVES = [1];
-const STAYS = [0];
+/** The strides of each one-loop plan, by a bit for each operand that moves, under a top bit that marks their count. */
+const DENSE_STRIDES = Array.from({ length: 64 }, (_, key) =>
+  Array.from({ length: Math.max(0, 31 - Math.clz32(key)) }, (_, n) => [(key >> n) & 1]),
+);
 
 /** The one-loop plan of the commonest case, where every operand is contiguous and whole or is a single value. */
 function densePlan(count: number, operands: readonly Operand[]): LoopPlan | undefined {
+  let moving = 1 << operands.length;
   for (let n = 0; n < operands.length; n++) {
     const operand = operands[n];
     if (operand.storage === undefined) continue;
-    if (!operand.contiguous || (operand.numel !== count && operand.numel !== 1)) return undefined;
+    if (operand.contiguous && operand.numel === count) moving |= 1 << n;
+    else if (operand.numel !== 1) return undefined;
   }
-  const strides = operands.map((operand) => (operand.storage !== undefined && operand.numel === count ? MOVES : STAYS));
-  return { shape: [count], strides };
+  return { shape: [count], strides: DENSE_STRIDES[moving] };
 }
 
 /** `operands` starts with `out`, to whose shape the rest broadcast. */

@@ -2,7 +2,7 @@
 
 import { isHalf, TYPES } from "../core/dtype.js";
 import { TensorError } from "../core/errors.js";
-import { type Shape, sameNumbers } from "../core/shape.js";
+import { type Shape, sameNumbers, withEntry } from "../core/shape.js";
 import { broadcastShapes, broadcastStrides } from "../plan/broadcast.js";
 import { planMatmul } from "../plan/matmul.js";
 import { requireAlike, requireKind, requireOutput, requireRank, requireWeightFor } from "./checks.js";
@@ -72,6 +72,26 @@ function requireInnerMatch(op: string, a: View, b: View, bAxis: number): void {
   if (left !== right) throw new TensorError("SHAPE", `${op}: ${a} and ${b} do not match (${left} and ${right})`);
 }
 
+/**
+ * The product that models spend their time in: contiguous rows by one matrix, given by its `n` columns and its strides,
+ * into a new tensor. Its plan needs no working out. Undefined for any other.
+ */
+function rowsByMatrix(op: string, x: View, w: View, n: number, nStride: number, kStride: number, bias?: View): View | undefined {
+  if (!x.contiguous || x.numel === 0 || n === 0) return undefined;
+  const last = x.shape.length - 1;
+  const k = x.shape[last];
+  const kernels = x.device.kernelsFor(op);
+  const out = allocate(op, x.device, isHalf(x.type) ? w.type : x.type, withEntry(x.shape, last, n));
+  const strides = [
+    [0, n, 1, 0],
+    [0, k, 0, 1],
+    [0, 0, nStride, kStride],
+  ];
+  if (bias !== undefined) strides.push([0, 0, bias.strides[0], 0]);
+  kernels.matmul({ shape: [1, x.numel / k, n, k], strides }, bias === undefined ? [out, x, w] : [out, x, w, bias]);
+  return out;
+}
+
 export function matmul(a: View, b: View, out?: View): View {
   const op = "matmul";
   requireKind(op, a, "numeric");
@@ -80,7 +100,8 @@ export function matmul(a: View, b: View, out?: View): View {
   requireRank(op, "each operand", a, 1);
   requireRank(op, "each operand", b, 1);
   requireInnerMatch(op, a, b, Math.max(0, b.shape.length - 2));
-  return new Product(op, a, b).compute(out);
+  const usual = out === undefined && b.shape.length === 2 && rowsByMatrix(op, a, b, b.shape[1], b.strides[1], b.strides[0]);
+  return usual || new Product(op, a, b).compute(out);
 }
 
 export function linear(x: View, weight: View, bias: View | undefined, out?: View): View {
@@ -97,6 +118,8 @@ export function linear(x: View, weight: View, bias: View | undefined, out?: View
       throw new TensorError("SHAPE", `${op}: the bias for ${weight} must have shape [${shape[0]}], not ${bias}`);
     }
   }
+  const usual = out === undefined && rowsByMatrix(op, x, weight, shape[0], strides[0], strides[1], bias);
+  if (usual) return usual;
   const transposed = new View(storage, byteOffset, type, [shape[1], shape[0]], [strides[1], strides[0]]);
   return new Product(op, x, transposed, bias).compute(out);
 }

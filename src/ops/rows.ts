@@ -22,8 +22,16 @@ function runRows(op: RowOp, x: View, axis: number, parameters: readonly Operand[
   const kernels = x.device.kernelsFor(op.name);
   const out = allocateLike(op.name, x, sumType(x.type));
   if (out.numel === 0) return out;
+  const length = x.shape[axis];
+  if (x.contiguous && axis === x.shape.length - 1) {
+    const dense = [length, 1];
+    const steps = [dense, dense];
+    for (const parameter of parameters) steps.push([0, parameter.strides[0] ?? 0]);
+    kernels.rows(op, { shape: [x.numel / length, length], strides: steps }, [out, x, ...parameters], eps);
+    return out;
+  }
   const strides = [out.strides, x.strides, ...parameters.map((p) => broadcastStrides(p.shape, p.strides, x.shape))];
-  const along = { shape: [x.shape[axis]], strides: strides.map((list) => [list[axis]]) };
+  const along = { shape: [length], strides: strides.map((list) => [list[axis]]) };
   kernels.rows(op, nestLoops(outerLoops(x.shape, strides, axis), along), [out, x, ...parameters], eps);
   return out;
 }

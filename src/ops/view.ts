@@ -75,9 +75,14 @@ export function allocate(op: string, device: Device, type: ElementType, shape: S
   return new View(storage, 0, type, shape, rowMajorStrides(shape), numel, true);
 }
 
+function repeats(strides: Strides): boolean {
+  for (let axis = 0; axis < strides.length; axis++) if (strides[axis] === 0) return true;
+  return false;
+}
+
 /** As `allocate`, with the device and shape of `like`. It is quicker, for it can share the axes. */
 export function allocateLike(op: string, like: View, type: ElementType = like.type): View {
-  if (!like.contiguous || like.strides.includes(0)) return allocate(op, like.device, type, like.shape);
+  if (!like.contiguous || repeats(like.strides)) return allocate(op, like.device, type, like.shape);
   const storage = like.device.pool.acquire(op, bytesFor(type, like.numel));
   temporaries?.push(storage);
   return new View(storage, 0, type, like.shape, like.strides, like.numel, true);

@@ -45,7 +45,7 @@ export class HostMemory {
   lend(used: number): void {
     this.fence?.settle(true);
     if (this.isLent) return;
-    new Uint8Array(this.buffer, this.byteOffset + used).fill(0);
+    new Uint8Array(this.buffer, this.byteOffset + used, this.byteLength - used).fill(0);
     this.lentLength = this.buffer.byteLength;
   }
 

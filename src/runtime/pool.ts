@@ -28,24 +28,22 @@ const SWEEP_BLOCKS = 1024;
 /** The collector cannot see a device's memory, so it is run when that has doubled and has grown by at least this. */
 const COLLECT_BYTES = 256 * MIB;
 
-const GRAIN = 64;
+const GRAIN_BITS = 6;
+const GRAIN = 1 << GRAIN_BITS;
 const STEPS = 8;
 
 /** Sizes rise by `GRAIN`, then by eight steps to each doubling, so at most an eighth of a large block is slack. */
 function sizeClassOf(byteLength: number): number {
-  const grains = Math.ceil(byteLength / GRAIN);
+  const grains = (byteLength + GRAIN - 1) >> GRAIN_BITS;
   if (grains <= 2 * STEPS) return grains || 1;
-  const high = Math.floor((grains - 1) / 2 ** 32);
-  const doublings = (high > 0 ? 60 - Math.clz32(high) : 28 - Math.clz32(grains - 1)) | 0;
-  return doublings * STEPS + Math.ceil(grains / POWERS_OF_TWO[doublings]);
+  const doublings = 28 - Math.clz32(grains - 1);
+  return doublings * STEPS + ((grains - 1) >> doublings) + 1;
 }
 
 function capacityOf(sizeClass: number): number {
   const doublings = Math.max(0, Math.floor(sizeClass / STEPS) - 1);
-  return (sizeClass - doublings * STEPS) * POWERS_OF_TWO[doublings] * GRAIN;
+  return (sizeClass - doublings * STEPS) * (GRAIN << doublings);
 }
-
-const POWERS_OF_TWO = Array.from({ length: 53 }, (_, exponent) => 2 ** exponent);
 
 interface Shelf {
   readonly blocks: Storage[];
@@ -77,7 +75,7 @@ export class Pool {
 
   /** A block of at least `byteLength` bytes, with any contents. */
   acquire(op: string, byteLength: number): Storage {
-    const sizeClass = sizeClassOf(byteLength);
+    const sizeClass = sizeClassOf(Math.min(byteLength, CACHE_LIMIT));
     let storage = byteLength <= CACHE_LIMIT ? this.takeIdle(this.shelves[sizeClass].blocks) : undefined;
     if (storage === undefined) storage = this.allocate(op, byteLength, sizeClass);
     else this.cachedBytes -= (storage.lease as Lease).capacity;

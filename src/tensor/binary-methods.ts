@@ -10,35 +10,35 @@ import type { Operand, OutOptions } from "./types.js";
 import { TensorUnaryMethods } from "./unary-methods.js";
 
 export abstract class TensorBinaryMethods<D extends DType> extends TensorUnaryMethods<D> {
-  #binary<R extends DType>(op: MapOp, other: Operand<D>, options: OutOptions<R> | undefined): Tensor<R> {
+  private runBinary<R extends DType>(op: MapOp, other: Operand<D>, options: OutOptions<R> | undefined): Tensor<R> {
     const { name } = op;
     const out = outOf(name, options);
     const result = binary(name, op, viewOf(name, this), viewOrValue(name, other), optionalView(name, out));
     return out ?? this.derive<R>(result);
   }
 
-  #reversed(name: string, op: MapOp, other: Operand<D>, options: OutOptions<D> | undefined): Tensor<D> {
+  private runReversed(name: string, op: MapOp, other: Operand<D>, options: OutOptions<D> | undefined): Tensor<D> {
     return this.writing(name, options, (x, out) => reversed(name, op, x, viewOrValue(name, other), out));
   }
 
   /** x + other. */
   add(other: Operand<D>, options?: OutOptions<D>): Tensor<D> {
-    return this.#binary(MAP_OPS.add, other, options);
+    return this.runBinary(MAP_OPS.add, other, options);
   }
 
   /** x - other. */
   sub(other: Operand<D>, options?: OutOptions<D>): Tensor<D> {
-    return this.#binary(MAP_OPS.sub, other, options);
+    return this.runBinary(MAP_OPS.sub, other, options);
   }
 
   /** x × other. */
   mul(other: Operand<D>, options?: OutOptions<D>): Tensor<D> {
-    return this.#binary(MAP_OPS.mul, other, options);
+    return this.runBinary(MAP_OPS.mul, other, options);
   }
 
   /** x / other, for floats. Integers have `floorDiv` and `truncDiv`. */
   div(other: Operand<D>, options?: OutOptions<D>): Tensor<D> {
-    return this.#binary(MAP_OPS.div, other, options);
+    return this.runBinary(MAP_OPS.div, other, options);
   }
 
   /** x to the power `other`. */
@@ -48,87 +48,87 @@ export abstract class TensorBinaryMethods<D extends DType> extends TensorUnaryMe
 
   /** other - x. */
   rsub(other: Operand<D>, options?: OutOptions<D>): Tensor<D> {
-    return this.#reversed("rsub", MAP_OPS.sub, other, options);
+    return this.runReversed("rsub", MAP_OPS.sub, other, options);
   }
 
   /** other / x. */
   rdiv(other: Operand<D>, options?: OutOptions<D>): Tensor<D> {
-    return this.#reversed("rdiv", MAP_OPS.div, other, options);
+    return this.runReversed("rdiv", MAP_OPS.div, other, options);
   }
 
   /** `other` to the power x. */
   rpow(other: Operand<D>, options?: OutOptions<D>): Tensor<D> {
-    return this.#reversed("rpow", MAP_OPS.pow, other, options);
+    return this.runReversed("rpow", MAP_OPS.pow, other, options);
   }
 
   /** The lesser of the two, or NaN if either is. */
   minimum(other: Operand<D>, options?: OutOptions<D>): Tensor<D> {
-    return this.#binary(MAP_OPS.minimum, other, options);
+    return this.runBinary(MAP_OPS.minimum, other, options);
   }
 
   /** The greater of the two, or NaN if either is. */
   maximum(other: Operand<D>, options?: OutOptions<D>): Tensor<D> {
-    return this.#binary(MAP_OPS.maximum, other, options);
+    return this.runBinary(MAP_OPS.maximum, other, options);
   }
 
   /** The quotient rounded down. An integer divided by zero gives 0. */
   floorDiv(other: Operand<D>, options?: OutOptions<D>): Tensor<D> {
-    return this.#binary(MAP_OPS.floorDiv, other, options);
+    return this.runBinary(MAP_OPS.floorDiv, other, options);
   }
 
   /** The quotient rounded towards zero. An integer divided by zero gives 0. */
   truncDiv(other: Operand<D>, options?: OutOptions<D>): Tensor<D> {
-    return this.#binary(MAP_OPS.truncDiv, other, options);
+    return this.runBinary(MAP_OPS.truncDiv, other, options);
   }
 
   /** What `floorDiv` leaves, which has the sign of `other`. */
   remainder(other: Operand<D>, options?: OutOptions<D>): Tensor<D> {
-    return this.#binary(MAP_OPS.remainder, other, options);
+    return this.runBinary(MAP_OPS.remainder, other, options);
   }
 
   /** True where x = other. */
   eq(other: Operand<D>, options?: OutOptions<"bool">): Tensor<"bool"> {
-    return this.#binary(MAP_OPS.eq, other, options);
+    return this.runBinary(MAP_OPS.eq, other, options);
   }
 
   /** True where x ≠ other. */
   ne(other: Operand<D>, options?: OutOptions<"bool">): Tensor<"bool"> {
-    return this.#binary(MAP_OPS.ne, other, options);
+    return this.runBinary(MAP_OPS.ne, other, options);
   }
 
   /** True where x < other. */
   lt(other: Operand<D>, options?: OutOptions<"bool">): Tensor<"bool"> {
-    return this.#binary(MAP_OPS.lt, other, options);
+    return this.runBinary(MAP_OPS.lt, other, options);
   }
 
   /** True where x ≤ other. */
   le(other: Operand<D>, options?: OutOptions<"bool">): Tensor<"bool"> {
-    return this.#binary(MAP_OPS.le, other, options);
+    return this.runBinary(MAP_OPS.le, other, options);
   }
 
   /** True where x > other. */
   gt(other: Operand<D>, options?: OutOptions<"bool">): Tensor<"bool"> {
-    return this.#binary(MAP_OPS.gt, other, options);
+    return this.runBinary(MAP_OPS.gt, other, options);
   }
 
   /** True where x ≥ other. */
   ge(other: Operand<D>, options?: OutOptions<"bool">): Tensor<"bool"> {
-    return this.#binary(MAP_OPS.ge, other, options);
+    return this.runBinary(MAP_OPS.ge, other, options);
   }
 
   /** Logical and of bool; bitwise and of integers. */
   and(other: Operand<D>, options?: OutOptions<D>): Tensor<D> {
-    return this.#binary(MAP_OPS.and, other, options);
+    return this.runBinary(MAP_OPS.and, other, options);
   }
 
   /** Logical or of bool; bitwise or of integers. */
   or(other: Operand<D>, options?: OutOptions<D>): Tensor<D> {
-    return this.#binary(MAP_OPS.or, other, options);
+    return this.runBinary(MAP_OPS.or, other, options);
   }
 
   /** Logical xor of bool; bitwise xor of integers. */
   xor(other: Operand<D>, options?: OutOptions<D>): Tensor<D> {
-    return this.#binary(MAP_OPS.xor, other, options);
+    return this.runBinary(MAP_OPS.xor, other, options);
   }
 
   /** The values limited to `min` and `max`, either of which may be left out. NaN stays NaN. */

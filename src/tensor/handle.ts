@@ -38,6 +38,7 @@ export function outOf<T>(op: string, options: { out?: T } | undefined): T | unde
   return options === undefined ? undefined : checkOptions(op, options, OUT).out;
 }
 
+/** The classes above it use `private` and not `#` for methods, which would add a hidden field to every tensor. */
 export abstract class TensorHandle<D extends DType> {
   #view: View | undefined;
   #desc: TensorDesc | undefined;

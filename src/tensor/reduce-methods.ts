@@ -29,64 +29,64 @@ function reduceArguments(
 }
 
 export abstract class TensorReduceMethods<D extends DType> extends TensorBinaryMethods<D> {
-  #reduce<R extends DType>(op: ReduceOp, axis?: Axes | ReduceOptions, options?: ReduceOptions): Tensor<R> {
+  private runReduce<R extends DType>(op: ReduceOp, axis?: Axes | ReduceOptions, options?: ReduceOptions): Tensor<R> {
     const { axes, keepDims } = reduceArguments(op.name, axis, options);
     return this.derive<R>(reduce(op, viewOf(op.name, this), axes, keepDims));
   }
 
-  #quantify(op: "any" | "all", axis?: Axes | ReduceOptions, options?: ReduceOptions): Tensor<"bool"> {
+  private runQuantify(op: "any" | "all", axis?: Axes | ReduceOptions, options?: ReduceOptions): Tensor<"bool"> {
     const { axes, keepDims } = reduceArguments(op, axis, options);
     return this.derive<"bool">(quantify(op, viewOf(op, this), axes, keepDims));
   }
 
   /** The sum. Integers and bool give int64. */
   sum(axis?: Axes | ReduceOptions, options?: ReduceOptions): Tensor<SumOf<D>> {
-    return this.#reduce(REDUCE_OPS.sum, axis, options);
+    return this.runReduce(REDUCE_OPS.sum, axis, options);
   }
 
   /** The product. Integers and bool give int64. */
   prod(axis?: Axes | ReduceOptions, options?: ReduceOptions): Tensor<SumOf<D>> {
-    return this.#reduce(REDUCE_OPS.prod, axis, options);
+    return this.runReduce(REDUCE_OPS.prod, axis, options);
   }
 
   /** The mean, for floats. */
   mean(axis?: Axes | ReduceOptions, options?: ReduceOptions): Tensor<D> {
-    return this.#reduce(REDUCE_OPS.mean, axis, options);
+    return this.runReduce(REDUCE_OPS.mean, axis, options);
   }
 
   /** The greatest value, or NaN if there is one. */
   max(axis?: Axes | ReduceOptions, options?: ReduceOptions): Tensor<D> {
-    return this.#reduce(REDUCE_OPS.max, axis, options);
+    return this.runReduce(REDUCE_OPS.max, axis, options);
   }
 
   /** The least value, or NaN if there is one. */
   min(axis?: Axes | ReduceOptions, options?: ReduceOptions): Tensor<D> {
-    return this.#reduce(REDUCE_OPS.min, axis, options);
+    return this.runReduce(REDUCE_OPS.min, axis, options);
   }
 
   /** The Euclidean norm. */
   norm(axis?: Axes | ReduceOptions, options?: ReduceOptions): Tensor<D> {
-    return this.#reduce(REDUCE_OPS.norm, axis, options);
+    return this.runReduce(REDUCE_OPS.norm, axis, options);
   }
 
   /** The position of the first NaN or the first greatest value, counted row-major over the reduced axes. */
   argmax(axis?: Axes | ReduceOptions, options?: ReduceOptions): Tensor<"int64"> {
-    return this.#reduce(REDUCE_OPS.argmax, axis, options);
+    return this.runReduce(REDUCE_OPS.argmax, axis, options);
   }
 
   /** The position of the first NaN or the first least value, counted row-major over the reduced axes. */
   argmin(axis?: Axes | ReduceOptions, options?: ReduceOptions): Tensor<"int64"> {
-    return this.#reduce(REDUCE_OPS.argmin, axis, options);
+    return this.runReduce(REDUCE_OPS.argmin, axis, options);
   }
 
   /** Whether some value is not zero. */
   any(axis?: Axes | ReduceOptions, options?: ReduceOptions): Tensor<"bool"> {
-    return this.#quantify("any", axis, options);
+    return this.runQuantify("any", axis, options);
   }
 
   /** Whether no value is zero. */
   all(axis?: Axes | ReduceOptions, options?: ReduceOptions): Tensor<"bool"> {
-    return this.#quantify("all", axis, options);
+    return this.runQuantify("all", axis, options);
   }
 
   /** The sum of squared distances from the mean, over the count less `correction`. */

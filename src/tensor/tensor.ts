@@ -52,7 +52,7 @@ export class Tensor<D extends DType = any> extends TensorReduceMethods<D> implem
     return this.derive<SumOf<D>>(alongAxis(ROW_OPS.cumsum, viewOf("cumsum", this), axis));
   }
 
-  #norm(op: keyof typeof DEFAULT_EPS, weight: unknown, bias: unknown, options: NormOptions | undefined): Tensor<D> {
+  private runNorm(op: keyof typeof DEFAULT_EPS, weight: unknown, bias: unknown, options: NormOptions | undefined): Tensor<D> {
     const { eps = DEFAULT_EPS[op] } = checkOptions(op, options, ["eps"]);
     const x = viewOf(op, this);
     return this.derive(norm(op, x, optionalView(op, weight), optionalView(op, bias), checkNumber(op, "eps", eps, 0)));
@@ -61,18 +61,18 @@ export class Tensor<D extends DType = any> extends TensorReduceMethods<D> implem
   /** Brings the last axis to mean 0 and variance 1, then scales and shifts it. `eps` is 1e-5 by default. */
   layerNorm(weight?: WeightFor<D> | NormOptions, bias?: WeightFor<D> | NormOptions, options?: NormOptions): Tensor<D> {
     if (options === undefined && isOptions(bias))
-      return this.#norm("layerNorm", weight, undefined, bias as NormOptions);
+      return this.runNorm("layerNorm", weight, undefined, bias as NormOptions);
     if (options === undefined && bias === undefined && isOptions(weight)) return this.layerNorm(undefined, weight);
-    return this.#norm("layerNorm", weight, bias, options);
+    return this.runNorm("layerNorm", weight, bias, options);
   }
 
   /** Divides the last axis by its root mean square, then scales it. `eps` is 1e-6 by default. */
   rmsNorm(weight?: WeightFor<D> | NormOptions, options?: NormOptions): Tensor<D> {
     if (options === undefined && isOptions(weight)) return this.rmsNorm(undefined, weight as NormOptions);
-    return this.#norm("rmsNorm", weight, undefined, options);
+    return this.runNorm("rmsNorm", weight, undefined, options);
   }
 
-  #sorted([values, indices]: [View, View]): Sorted<D> {
+  private runSorted([values, indices]: [View, View]): Sorted<D> {
     return { values: this.derive(values), indices: this.derive<"int64">(indices) };
   }
 
@@ -80,12 +80,12 @@ export class Tensor<D extends DType = any> extends TensorReduceMethods<D> implem
   sort(axis: number | SortOptions = -1, options?: SortOptions): Sorted<D> {
     if (options === undefined && isOptions(axis)) return this.sort(-1, axis);
     const { descending } = checkOptions("sort", options, ["descending"]);
-    return this.#sorted(sort("sort", viewOf("sort", this), axis, checkFlag("sort", "descending", descending)));
+    return this.runSorted(sort("sort", viewOf("sort", this), axis, checkFlag("sort", "descending", descending)));
   }
 
   /** The first `k` of a descending `sort`. */
   topk(k: number, axis = -1): Sorted<D> {
-    return this.#sorted(topk(viewOf("topk", this), k, axis));
+    return this.runSorted(topk(viewOf("topk", this), k, axis));
   }
 
   /** The matrix product, batched and broadcast, with 1-D operands as in NumPy. float32 may meet a half type. */

@@ -5,7 +5,10 @@ import type { Provider } from "../../runtime/provider.js";
 import type { Addon } from "./addon.js";
 
 const ALIGNMENT = 64;
-/** From this size a block is worth a call to the system: for huge pages at first, and to give its pages back at last. */
+/**
+ * A huge page. A block of this size is aligned to one, which costs only addresses, and is worth a call to the system: for
+ * huge pages at first, and to give its pages back at last.
+ */
 const LARGE_BYTES = 2 ** 21;
 
 const rangeOf = ({ buffer, byteOffset, byteLength }: HostMemory): DataView =>
@@ -22,11 +25,12 @@ export function nativeMemory(addon: Addon): Provider<HostMemory> {
   return {
     ...hostMemoryProvider,
     allocate(byteLength) {
-      const whole = new DataView(new ArrayBuffer(byteLength + ALIGNMENT));
+      const alignment = byteLength >= LARGE_BYTES ? LARGE_BYTES : ALIGNMENT;
+      const whole = new DataView(new ArrayBuffer(byteLength + alignment));
       const start = addon.addressOf(whole);
-      const memory = new HostMemory(whole.buffer, ALIGNMENT - (start % ALIGNMENT), byteLength);
+      const memory = new HostMemory(whole.buffer, alignment - (start % alignment), byteLength);
       memory.address = start + memory.byteOffset;
-      if (byteLength >= LARGE_BYTES) addon.adviseHugePages(whole);
+      if (byteLength >= LARGE_BYTES) addon.adviseHugePages(rangeOf(memory));
       return memory;
     },
     free(memory) {
