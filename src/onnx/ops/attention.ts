@@ -53,9 +53,12 @@ function stepwise([q, k, v]: Tensor[], bias: Tensor | undefined, given: Values<t
   const scores = grouped(wide(q), wide(k).transpose(2, 3)).mul(scale);
   const masked = bias ? scores.add(wide(bias)) : scores;
   const capped = softcap > 0 ? masked.div(softcap).tanh().mul(softcap) : masked;
-  const precise = given.softmax_precision === "float64" ? capped.cast("float64") : capped;
+  // The cap makes -Infinity finite, which would let a query look at hidden keys.
+  const hidden = masked.eq(-Infinity);
+  const visible = softcap > 0 ? where(hidden, masked, capped) : masked;
+  const precise = given.softmax_precision === "float64" ? visible.cast("float64") : visible;
   // As in the fused kernel, a query that may look at no key gives zeros.
-  const shares = where(capped.eq(-Infinity), 0, precise.softmax().cast(capped.dtype));
+  const shares = where(hidden, 0, precise.softmax().cast(capped.dtype));
   return [grouped(shares, wide(v)), [scores, masked, capped, shares][mode]].map((result) => result.cast(q.dtype));
 }
 
@@ -81,13 +84,18 @@ define(
 
     const fused = outputs < 4 && given.softcap <= 0 && given.softmax_precision !== "float64";
     const earlier = pastKey?.shape[2] ?? 0;
+    const ends = lengths && along(asIndices("nonpad_kv_seqlen", shaped("nonpad_kv_seqlen", lengths, [batch])), 0, 4);
     // ONNX aligns the first query with the first new key, and the fused kernel aligns the last with the last.
-    const causal = given.is_causal && fused && earlier + queries === keys;
+    const causal = given.is_causal && fused && !ends && earlier + queries === keys;
+    // In a padded cache, the new keys are the last ones before the padding.
+    const ownKeys = (): Tensor =>
+      iota(q, queries)
+        .unsqueeze(1)
+        .add(ends?.sub(queries) ?? earlier);
     const masks = [
       mask,
-      given.is_causal && !causal ? iota(q, keys).le(iota(q, queries).add(earlier).unsqueeze(1)) : undefined,
-      lengths &&
-        iota(q, keys).lt(along(asIndices("nonpad_kv_seqlen", shaped("nonpad_kv_seqlen", lengths, [batch])), 0, 4)),
+      given.is_causal && !causal ? iota(q, keys).le(ownKeys()) : undefined,
+      ends && iota(q, keys).lt(ends),
     ];
     const biases = masks.flatMap((each) => (each ? [biasOf(each, q, keys, opset)] : []));
     const bias = biases.length > 0 ? biases.reduce((a, b) => a.add(b)) : undefined;

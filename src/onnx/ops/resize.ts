@@ -31,12 +31,20 @@ interface Stretch {
   readonly to: number;
   /** `from` × the scale, which `to` rounds. */
   readonly exact: number;
+  /** Whether the nearest entry is picked by a float32 scale. */
+  readonly coarse: boolean;
   /** The region of interest, as shares of the axis. */
   readonly start: number;
   readonly end: number;
 }
 
-const halfPixel = (at: number, { from, exact }: Stretch): number => ((at + 0.5) * from) / exact - 0.5;
+/** A float32 scale of 0.1 is a little over a tenth, and only in float32 does 1 / 0.1 reach entry 10. */
+function unscaled(at: number, { from, exact, coarse }: Stretch): number {
+  const source = (at * from) / exact;
+  return coarse ? Math.fround(source) : source;
+}
+
+const halfPixel = (at: number, s: Stretch): number => unscaled(at + 0.5, s) - 0.5;
 
 /** Where in the input each position of the output lies. */
 const COORDINATES = {
@@ -44,14 +52,17 @@ const COORDINATES = {
   half_pixel_symmetric: (at, s) => halfPixel(at, s) + (s.from / 2) * (1 - s.to / s.exact),
   pytorch_half_pixel: (at, s) => (s.to > 1 ? halfPixel(at, s) : 0),
   align_corners: (at, { from, exact }) => (exact === 1 ? 0 : (at * (from - 1)) / (exact - 1)),
-  asymmetric: (at, { from, exact }) => (at * from) / exact,
+  asymmetric: unscaled,
   tf_crop_and_resize: (at, { from, to, exact, start, end }) =>
     (from - 1) * (to > 1 ? start + (at * (end - start)) / (exact - 1) : (start + end) / 2),
 } satisfies Record<string, typeof halfPixel>;
 
+/** A coordinate this near to a half is a tie that a float32 scale has blurred, as in 9 / 1.2. */
+const TIE = 1e-6;
+
 const NEAREST = {
-  round_prefer_floor: (at: number) => Math.ceil(at - 0.5),
-  round_prefer_ceil: Math.round,
+  round_prefer_floor: (at: number) => Math.ceil(at - 0.5 - TIE),
+  round_prefer_ceil: (at: number) => Math.round(at + TIE),
   floor: Math.floor,
   ceil: Math.ceil,
 };
@@ -174,8 +185,17 @@ function run([x, roi, scales, sizes]: [Tensor, Tensor?, Tensor?, Tensor?], setti
   const crops = settings.coordinate_transformation_mode === "tf_crop_and_resize" && roi?.numel;
   const region = crops ? sized("roi", readNumbers("roi", roi), 2 * axes.length) : [];
   const from = axes.map((axis) => x.shape[axis]);
+  const coarse = settings.mode === "nearest" && !sizes?.numel;
   const stretches = targetsOf(from, scales, sizes, settings).map(([exact, to], n) => {
-    return { axis: axes[n], from: from[n], to, exact, start: region[n] ?? 0, end: region[axes.length + n] ?? 1 };
+    return {
+      axis: axes[n],
+      from: from[n],
+      to,
+      exact,
+      coarse,
+      start: region[n] ?? 0,
+      end: region[axes.length + n] ?? 1,
+    };
   });
   return resize(x, stretches, settings);
 }
