@@ -78,6 +78,13 @@ const CASES = [
     { mode, antialias: 1, axes: [2, 3], exclude_outside: 1 },
   ]),
   ["Resize", [f(1, 1, 10, 10), _, tensor([1, 1, 0.7, 0.9])], { mode: "linear" }],
+  ...every({
+    coordinate_transformation_mode: ["half_pixel", "asymmetric"],
+    nearest_mode: ["floor", "ceil", "round_prefer_floor", "round_prefer_ceil"],
+  }).flatMap((given) => [
+    ["Resize", [f(1, 1, 20, 30), _, tensor([1, 1, 0.1, 1.6])], given],
+    ["Resize", [f(1, 1, 20, 30), _, tensor([1, 1, 1.2, 0.9])], given],
+  ]),
   ["Upsample", [f(1, 2, 3, 4), tensor([1, 1, 2, 1.5])], { mode: "linear" }, 9],
   ...["constant", "reflect", "edge", "wrap"].map((mode) => ["Pad", [f(4, 6), ints(2, -1, 1, 3), scalar(5)], { mode }]),
   ["Pad", [f(2, 3)], { pads: [1, 0, 0, 2], value: 1.5 }, 10],
@@ -118,6 +125,58 @@ const CASES = [
     { is_causal: 1 },
     23,
     3,
+  ],
+  ...[{ is_causal: 1 }, { is_causal: 1, softcap: 1.5 }, { softcap: 1.5 }].flatMap((given) => [
+    ["Attention", [f(2, 2, 2, 4), f(2, 2, 5, 4), f(2, 2, 5, 4), _, _, _, ints(4, 2)], given, 24],
+    ["Attention", [f(1, 2, 3, 4), f(1, 2, 3, 4), f(1, 2, 3, 4), _, _, _, ints(3)], given, 24],
+    [
+      "Attention",
+      [
+        f(1, 2, 2, 4),
+        f(1, 2, 3, 4),
+        f(1, 2, 3, 4),
+        tensor([
+          [true, false, true],
+          [false, true, true],
+        ]),
+      ],
+      given,
+      23,
+    ],
+  ]),
+  ...[[f(2, 6, 2)], [f(2, 6, 1), scalar(8, "int64")], [f(2, 7, 2), scalar(5, "int64")]].map(([signal, ...length]) => [
+    "DFT",
+    [signal.cast("float64"), ...length],
+    { inverse: 1 },
+    20,
+  ]),
+  [
+    "QLinearMatMul",
+    [
+      tensor(
+        [
+          [100, 90],
+          [-100, -90],
+          [3, -5],
+        ],
+        { dtype: "int8" },
+      ),
+      scalar(0.1),
+      scalar(-2, "int8"),
+      tensor(
+        [
+          [50, 1],
+          [70, -2],
+        ],
+        { dtype: "int8" },
+      ),
+      scalar(0.1),
+      scalar(0, "int8"),
+      scalar(0.13),
+      scalar(-9, "int8"),
+    ],
+    {},
+    20,
   ],
   ["GridSample", [f(2, 2, 4, 5), f(2, 3, 3, 2).mul(3)], { padding_mode: "reflection", mode: "cubic" }, 20],
   ["DFT", [f(2, 12, 3, 2), scalar(16, "int64")], { axis: 1 }, 17],
