@@ -143,6 +143,11 @@ export abstract class TensorHandle<D extends DType> {
     return this.ndim === 0;
   }
 
+  /** @internal */
+  get isDisposed(): boolean {
+    return this.#view === undefined;
+  }
+
   /** Lets go of the storage, which returns to the pool once no tensor views it. Disposing twice is harmless. */
   dispose(): void {
     const view = this.#view;

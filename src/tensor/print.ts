@@ -21,20 +21,27 @@ const LINE_WIDTH = 80;
 const MAX_DECIMALS = 8;
 const GAP = "...";
 
-type Cells = Value | typeof GAP | Cells[];
+/** A string is `GAP`, or a mark that stands in for a value. */
+type Cells = Value | string | Cells[];
 
-function readCells(x: View, summarise: boolean): Cells {
-  if (x.shape.length === 0) return readValues(OP, x)[0];
-  const entries = (part: View): Cells[] =>
-    part.shape.length === 1
-      ? [...readValues(OP, part)]
-      : Array.from({ length: part.shape[0] }, (_, index) => readCells(select(part, 0, index), summarise));
-  if (!summarise || x.shape[0] <= 2 * EDGE) return entries(x);
-  return [...entries(slice(x, 0, 0, EDGE)), GAP, ...entries(slice(x, 0, -EDGE))];
+/** The text to show in place of the element at a row-major position, if any. */
+type Mark = (position: number) => string | undefined;
+
+function readCells(x: View, summarise: boolean, mark: Mark | undefined, position = 0): Cells {
+  if (x.shape.length === 0) return mark?.(position) ?? readValues(OP, x)[0];
+  const entries = (start: number, end?: number): Cells[] => {
+    const part = slice(x, 0, start, end);
+    const at = (index: number): number => position + (start + index) * (x.numel / x.shape[0]);
+    return part.shape.length === 1
+      ? [...readValues(OP, part)].map((value, index) => mark?.(at(index)) ?? value)
+      : Array.from({ length: part.shape[0] }, (_, index) => readCells(select(part, 0, index), summarise, mark, at(index)));
+  };
+  if (!summarise || x.shape[0] <= 2 * EDGE) return entries(0);
+  return [...entries(0, EDGE), GAP, ...entries(x.shape[0] - EDGE)];
 }
 
 function leavesOf(cells: Cells): Value[] {
-  return Array.isArray(cells) ? cells.flatMap(leavesOf) : cells === GAP ? [] : [cells];
+  return Array.isArray(cells) ? cells.flatMap(leavesOf) : typeof cells === "string" ? [] : [cells];
 }
 
 /** The fewest decimals that tell `value` from its neighbours in `type`. */
@@ -87,7 +94,7 @@ function wrapRow(items: readonly string[], indent: number): string {
   return lines.map((line) => line.join(", ")).join(`,\n${" ".repeat(indent)}`);
 }
 
-function layOut(cells: Cells, rank: number, indent: number, text: (value: Value) => string): string {
+function layOut(cells: Cells, rank: number, indent: number, text: (cell: Value | string) => string): string {
   if (!Array.isArray(cells)) return cells === GAP ? GAP : text(cells);
   const items = cells.map((cell) => layOut(cell, rank - 1, indent + 1, text));
   if (rank === 1) return `[${wrapRow(items, indent + 1)}]`;
@@ -99,15 +106,19 @@ function sliceable(x: View): View {
   return x.type.bits < 8 ? cast(OP, moveTo(OP, x, resolveDevice(OP)), TYPES[x.type.readAs]) : x;
 }
 
-export function formatView(x: View): string {
-  const summarise = x.numel > SUMMARY_THRESHOLD;
-  const shape = summarise || x.numel === 0 ? `shape=${show(x.shape)}, ` : "";
-  const suffix = `, ${shape}dtype=${x.type.name}, device=${x.device.name})`;
-  if (x.numel === 0) return `${PREFIX}[]${suffix}`;
-  if (numelOf(x.shape.map((size) => Math.min(size, 2 * EDGE))) > MOST_SHOWN) return PREFIX + GAP + suffix;
-  const cells = tidy(() => readCells(sliceable(x), summarise));
+/** The nested values of a view that is not empty, for a line on which `indent` characters come before them. */
+export function formatValues(x: View, indent: number, mark?: Mark): string {
+  if (numelOf(x.shape.map((size) => Math.min(size, 2 * EDGE))) > MOST_SHOWN) return GAP;
+  const cells = tidy(() => readCells(sliceable(x), x.numel > SUMMARY_THRESHOLD, mark));
   const values = leavesOf(cells);
   const format = valueFormat(x.type, values);
   const width = values.reduce<number>((widest, value) => Math.max(widest, format(value).length), 0);
-  return PREFIX + layOut(cells, x.shape.length, PREFIX.length, (value) => format(value).padStart(width)) + suffix;
+  const text = (cell: Value | string): string => (typeof cell === "string" ? cell : format(cell)).padStart(width);
+  return layOut(cells, x.shape.length, indent, text);
+}
+
+export function formatView(x: View): string {
+  const shape = x.numel > SUMMARY_THRESHOLD || x.numel === 0 ? `shape=${show(x.shape)}, ` : "";
+  const values = x.numel === 0 ? "[]" : formatValues(x, PREFIX.length);
+  return `${PREFIX}${values}, ${shape}dtype=${x.type.name}, device=${x.device.name})`;
 }

@@ -1,0 +1,108 @@
+/** Mapping: where each value of a tensor sits in a buffer. */
+
+import { checkInteger } from "../core/arguments.js";
+import { indexError, show, TensorError } from "../core/errors.js";
+import type { Shape } from "../core/shape.js";
+import { Layout } from "./layout.js";
+import { agreeEverywhere, Decoder } from "./positions.js";
+import type { Term } from "./term.js";
+
+/**
+ * A mapping without its names in its type.
+ * @internal
+ */
+export class Form {
+  #layout: Layout | undefined;
+  readonly names: readonly string[];
+
+  constructor(readonly term: Term) {
+    this.names = term.axes.map(({ name }) => name);
+  }
+
+  get layout(): Layout {
+    this.#layout ??= new Layout(this.term.pieces);
+    return this.#layout;
+  }
+
+  /** As in messages. */
+  toString(): string {
+    return show(this.term.text);
+  }
+}
+
+/**
+ * The form behind an argument that must be a mapping.
+ * @internal
+ */
+export let formOf: (op: string, mapping: unknown) => Form;
+
+/** Gives each position of a buffer its coordinates along the axes `A`, or marks it as padding. Make one with `m`. */
+export class Mapping<A extends string = string> {
+  /** The number of positions, padding included. */
+  readonly size: number;
+  /** The size of each term. Commas and bare brackets open up; anything else is one dimension. */
+  readonly shape: Shape;
+  /** The names of its axes, in order of first appearance. */
+  readonly names: readonly A[];
+  /** The size of each of its axes. */
+  readonly sizes: { readonly [K in A]: number };
+  readonly #form: Form;
+  #decoder: Decoder | undefined;
+
+  static {
+    formOf = (op, mapping) => {
+      if (typeof mapping === "object" && mapping !== null && #form in mapping) return mapping.#form;
+      throw new TensorError("DTYPE", `${op}: expected a mapping, not ${show(mapping)}; make one with m\`...\``);
+    };
+  }
+
+  /** @internal */
+  constructor(form: Form) {
+    if (!(form instanceof Form)) throw new TensorError("UNSUPPORTED", "new Mapping: make mappings with m`...`");
+    const { size, shape, axes } = form.term;
+    this.#form = form;
+    this.size = size;
+    this.shape = Object.freeze([...shape]);
+    this.names = Object.freeze([...form.names] as A[]);
+    this.sizes = Object.freeze(Object.fromEntries(axes.map((axis) => [axis.name, axis.size])) as Record<A, number>);
+    Object.freeze(this);
+  }
+
+  /** The coordinate along every axis at a position, or `null` for padding. */
+  at(position: number): { [K in A]: number } | null {
+    const at = checkInteger("at", "the position", position);
+    if (at < 0 || at >= this.size) throw indexError("at", at, this.size);
+    this.#decoder ??= new Decoder(this.#form.layout);
+    const decoder = this.#decoder;
+    const [box] = decoder.run({ sizes: [], values: [{ at, steps: [] }] });
+    if (!box.inside) return null;
+    return Object.fromEntries(this.names.map((name) => [name, decoder.coordinate(box, name).at])) as Record<A, number>;
+  }
+
+  /** Whether `other` has the same axes, and agrees at every position. */
+  isEquivalent<B extends string>(other: Mapping<B>): boolean {
+    const { term, layout } = formOf("isEquivalent", other);
+    const sizes: Readonly<Record<string, number>> = this.sizes;
+    const sameAxes = term.axes.length === this.names.length && term.axes.every(({ name, size }) => sizes[name] === size);
+    return sameAxes && (layout === this.#form.layout || agreeEverywhere(this.#form.layout, layout, this.names));
+  }
+
+  /** The expression, with each axis as its name. */
+  toString(): string {
+    return this.#form.term.text;
+  }
+
+  /** @internal */
+  [Symbol.for("nodejs.util.inspect.custom")](): string {
+    return `Mapping(${describe(this.#form)})`;
+  }
+}
+
+/**
+ * The expression and the sizes of its axes, for printing.
+ * @internal
+ */
+export function describe({ term }: Form): string {
+  const sizes = term.axes.map(({ name, size }) => `${name}=${size}`).join(" ");
+  return sizes === "" ? term.text : `${term.text} with ${sizes}`;
+}

@@ -1,0 +1,144 @@
+/** Moves: the strided copies that take a buffer from one layout to another. */
+
+import { type DType, TYPES } from "../core/dtype.js";
+import { TensorError } from "../core/errors.js";
+import { MAX_RANK, rowMajorStrides, type Shape, type Strides } from "../core/shape.js";
+import { followMemory } from "../plan/loop.js";
+import { scope } from "../runtime/scope.js";
+import { empty, zeros } from "../tensor/create.js";
+import { viewOf } from "../tensor/handle.js";
+import { Tensor } from "../tensor/tensor.js";
+import { unionOf } from "./axis.js";
+import { cutAt, type Linear, valueIn } from "./boxes.js";
+import type { Layout } from "./layout.js";
+import type { Form } from "./mapping.js";
+import { Decoder, firstLacking, Locator, POSITION, relocate, showPoint } from "./positions.js";
+
+/** A move that would take more copies than this goes through a temporary without tiles. */
+const FEW_COPIES = 64;
+
+/** A box of positions to write, and where it is read. Padding is read nowhere. */
+interface Copy {
+  readonly sizes: Shape;
+  readonly to: Linear;
+  readonly from?: Linear;
+}
+
+/** Other axes over the storage of `x`, from `skip` elements after its start. The caller keeps them inside it. */
+export function strided<D extends DType>(x: Tensor<D>, shape: Shape, strides: Strides, skip = 0): Tensor<D> {
+  return new Tensor(viewOf("relayout", x).arranged("relayout", shape, strides, skip));
+}
+
+/** `x` in a dtype whose elements have addresses of their own. */
+export function unpacked(x: Tensor): Tensor {
+  const { bits, readAs } = TYPES[x.dtype];
+  return x.cast(bits < 8 ? readAs : x.dtype);
+}
+
+function copyBox(out: Tensor, source: Tensor, sizes: Shape, to: Linear, from: Linear): void {
+  const { shape, strides } = followMemory({ shape: sizes, strides: [to.steps, from.steps] }, 0);
+  if (shape.length <= MAX_RANK) {
+    strided(out, shape, strides[0], to.at).copyFrom(strided(source, shape, strides[1], from.at));
+    return;
+  }
+  const shortest = sizes.indexOf(Math.min(...sizes.filter((size) => size > 1)));
+  for (const part of cutAt({ sizes, values: [to, from] }, shortest, 1)) {
+    copyBox(out, source, part.sizes, valueIn(part, 0), valueIn(part, 1));
+  }
+}
+
+/** Both tensors are contiguous. */
+function perform(copies: readonly Copy[], out: Tensor, source: Tensor): Tensor {
+  let zero: Tensor | undefined;
+  for (const { sizes, to, from } of copies) {
+    if (from === undefined) zero ??= zeros([], { dtype: out.dtype, device: out.device });
+    copyBox(out, (from ? source : zero) as Tensor, sizes, to, from ?? { at: 0, steps: sizes.map(() => 0) });
+  }
+  return out;
+}
+
+/** The copies that fill `target`, or with no `source` only its padding. Undefined if they are more than `most`. */
+function plan(target: Layout, source: Locator | undefined, most: number): Copy[] | undefined {
+  const decoder = new Decoder(target);
+  const copies: Copy[] = [];
+  let count = 0;
+  for (const box of decoder.run()) {
+    if (box.inside && source !== undefined) {
+      for (const part of relocate(decoder, box, source)) {
+        copies.push({ sizes: part.sizes, to: valueIn(part, POSITION), from: source.position(part) });
+        if (++count > most) return undefined;
+      }
+    } else {
+      if (!box.inside) copies.push({ sizes: box.sizes, to: valueIn(box, POSITION) });
+      if (++count > most) return undefined;
+    }
+  }
+  return copies;
+}
+
+function planAll(target: Layout, source: Locator | undefined): Copy[] {
+  return plan(target, source, Infinity) as Copy[];
+}
+
+/** A layout without its tiles, and the one copy that goes each way between the two. */
+function untile(tiled: Layout): { layout: Layout; there: Copy[]; back: Copy[] } | undefined {
+  const untiled = tiled.untiled();
+  if (untiled === undefined) return undefined;
+  const all = tiled.pieces.map(({ size }) => size);
+  const weights = rowMajorStrides(all);
+  const sizes = untiled.order.map((digit) => all[digit]);
+  const apart = { at: 0, steps: untiled.order.map((digit) => weights[digit]) };
+  const together = { at: 0, steps: rowMajorStrides(sizes) };
+  return {
+    layout: untiled.layout,
+    there: [{ sizes, to: together, from: apart }],
+    back: [{ sizes, to: apart, from: together }],
+  };
+}
+
+function copied(copies: readonly Copy[], size: number, source: Tensor): Tensor {
+  return perform(copies, empty([size], { dtype: source.dtype, device: source.device }), source);
+}
+
+function route(x: Tensor, source: Layout, target: Layout, names: readonly string[]): Tensor {
+  const locator = new Locator(source, names);
+  const direct = plan(target, locator, FEW_COPIES);
+  if (direct !== undefined) return copied(direct, target.size, x);
+  const [from, to] = [untile(source), untile(target)];
+  if (to !== undefined && (from === undefined || plan(to.layout, locator, FEW_COPIES) !== undefined)) {
+    return copied(to.back, target.size, route(x, source, to.layout, names));
+  }
+  if (from !== undefined) return route(copied(from.there, source.size, x), from.layout, target, names);
+  return copied(planAll(target, locator), target.size, x);
+}
+
+/** Refuses a target that would lose a value of the source, or that wants one which the source does not have. */
+export function requireMovable(op: string, source: Form, target: Form): void {
+  const refuse = (problem: string): never => {
+    throw new TensorError("SHAPE", `${op}: cannot move ${source} to ${target}: ${problem}`);
+  };
+  unionOf(op, [...source.term.axes, ...target.term.axes]);
+  const dropped = source.names.find((name) => !target.names.includes(name));
+  if (dropped !== undefined) refuse(`the target drops axis ${dropped}; give it a place, or reduce it first`);
+  const lost = firstLacking(source.layout, target.layout, source.names);
+  if (lost !== undefined) refuse(`the target drops part of an axis, and has no place for ${showPoint(lost)}`);
+  const wanted = firstLacking(target.layout, source.layout, source.names);
+  if (wanted !== undefined) refuse(`the source has no value for ${showPoint(wanted)}; crop the target in the same way`);
+}
+
+/** The values of `x` in a new flat buffer of layout `target`, with zeros for padding. The move has been checked. */
+export function move<D extends DType>(x: Tensor<D>, source: Form, target: Layout): Tensor<D> {
+  return scope(() => route(unpacked(x).contiguous(), source.layout, target, source.names).cast(x.dtype as D));
+}
+
+function clear(x: Tensor, layout: Layout): Tensor {
+  const direct = plan(layout, undefined, FEW_COPIES);
+  const untiled = direct === undefined ? untile(layout) : undefined;
+  if (untiled === undefined) return perform(direct ?? planAll(layout, undefined), x, x);
+  return perform(untiled.back, x, clear(copied(untiled.there, layout.size, x), untiled.layout));
+}
+
+/** The values of `x`, a contiguous buffer of our own that may be written, with zeros for padding. */
+export function withZeroPadding<D extends DType>(x: Tensor<D>, layout: Layout): Tensor<D> {
+  return layout.mayPad ? scope(() => clear(unpacked(x), layout).cast(x.dtype as D)) : x;
+}
