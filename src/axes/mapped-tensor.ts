@@ -17,8 +17,8 @@ import * as compute from "./compute.js";
 import { type Contents, carried, entryAt, fromEntries, fromView, moved, random, toEntries } from "./contents.js";
 import { Form, formOf, Mapping } from "./mapping.js";
 import { formatContents } from "./print.js";
-import { type Placement, ShardedTensor } from "./sharded-tensor.js";
-import type { AxisOf, DeviceOptions, FactorFor, SharedAxis, Target } from "./types.js";
+import { ShardedTensor } from "./sharded-tensor.js";
+import type { AxisOf, DeviceOptions, FactorFor, Placement, SharedAxis, Target } from "./types.js";
 
 function deviceIn(op: string, options: DeviceOptions | undefined): string {
   return checkOptions(op, options, ["device"]).device ?? "cpu";

@@ -17,6 +17,12 @@ import { Decoder, firstLacking, Locator, POSITION, relocate, showPoint } from ".
 /** A move that would take more copies than this goes through a temporary without tiles. */
 const FEW_COPIES = 64;
 
+/** The layout of a buffer, and the axes that it has. A `Form` is one. */
+export interface Source {
+  readonly layout: Layout;
+  readonly names: readonly string[];
+}
+
 /** A box of positions to write, and where it is read. Padding is read nowhere. */
 interface Copy {
   readonly sizes: Shape;
@@ -127,7 +133,7 @@ export function requireMovable(op: string, source: Form, target: Form): void {
 }
 
 /** The values of `x` in a new flat buffer of layout `target`, with zeros for padding. The move has been checked. */
-export function move<D extends DType>(x: Tensor<D>, source: Form, target: Layout): Tensor<D> {
+export function move<D extends DType>(x: Tensor<D>, source: Source, target: Layout): Tensor<D> {
   return scope(() => route(unpacked(x).contiguous(), source.layout, target, source.names).cast(x.dtype as D));
 }
 

@@ -5,6 +5,8 @@
  */
 
 import type { DType, HalfDType } from "../core/dtype.js";
+import type { Stream } from "../runtime/stream.js";
+import type { Tensor } from "../tensor/tensor.js";
 import type { Known } from "../tensor/types.js";
 import type { Axis } from "./axis.js";
 import type { Mapping } from "./mapping.js";
@@ -24,6 +26,26 @@ export type SharedAxis<N extends string, A extends string, B extends string> =
 export type Target<T extends string, A extends string> =
   | (Mapping<T> & { readonly sizes: NoInfer<{ readonly [K in A]: number }> })
   | `target mapping drops axis ${NoInfer<Exclude<A, T>>}`;
+
+/** A place for a shard in memory that the caller reserved. */
+export interface Address {
+  /** Contiguous, and on the shard's device. */
+  buffer: Tensor<"uint8">;
+  /** 0 by default. It must be aligned for the dtype. */
+  byteOffset?: number;
+}
+
+/** How a tensor with the axes `A` is to lie over some devices. */
+export interface Placement<C extends string, E extends string, A extends string> {
+  /** What each device holds: it has one position a device. `1` by default. */
+  chip?: Mapping<C>;
+  /** The layout within each device. */
+  element: Target<E, NoInfer<Exclude<A, C>>>;
+  /** One a device, to put each shard's transfer in order with that stream's work. */
+  streams?: readonly Stream[];
+  /** One a device. Without it, each shard gets new memory. */
+  at?: readonly Address[];
+}
 
 /** The dtypes that `D` may be contracted with: itself, and for float32 the half types too. */
 export type FactorFor<D extends DType> = D | { [K in DType]: K extends "float32" ? HalfDType : never }[Known<D>];

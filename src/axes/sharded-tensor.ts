@@ -1,0 +1,152 @@
+/** ShardedTensor: a tensor with named axes that lies over several devices. */
+
+import type { DType } from "../core/dtype.js";
+import { TensorError } from "../core/errors.js";
+import { scope } from "../runtime/scope.js";
+import { viewOf } from "../tensor/handle.js";
+import type { Tensor } from "../tensor/tensor.js";
+import type { Known } from "../tensor/types.js";
+import type { Contents } from "./contents.js";
+import { MappedTensor } from "./mapped-tensor.js";
+import { describe, Form, formOf, Mapping } from "./mapping.js";
+import { requireMovable } from "./move.js";
+import { type Destination, destinationOf, type Spread } from "./placement.js";
+import { allDone, Transfer } from "./transfer.js";
+import type { Placement, Target } from "./types.js";
+
+/** Sends the values, or with a destination that has no places the mask, and gives the shards. */
+type Send<T> = (transfer: Transfer, buffer: T, to: Destination) => Promise<Tensor[]>;
+
+/** Slot j of device i holds the coordinates of the mapping `chip, element` at position i × element.size + j. */
+export class ShardedTensor<D extends DType = DType, A extends string = string> {
+  /** The canonical name of each shard's device. */
+  readonly devices: readonly string[];
+  /** What each device holds: it has one position a device. */
+  readonly chip: Mapping;
+  /** The layout within a shard. */
+  readonly element: Mapping;
+  /** `chip, element`. */
+  readonly mapping: Mapping<A>;
+  /** One tensor a device, in the shape of `element`. They are disposed with this tensor. */
+  readonly shards: readonly Tensor<D>[];
+  /** Each shard's byte offset in its storage. */
+  readonly addresses: readonly number[];
+  /** An own field, as `shards` is, for that is where `scope` looks. */
+  private readonly missing: readonly Tensor<"bool">[] | undefined;
+  readonly #spread: Spread;
+
+  /** @internal */
+  constructor(spread: Spread, shards: readonly Tensor[], missing?: readonly Tensor[]) {
+    if (!(spread?.whole instanceof Form)) {
+      throw new TensorError("UNSUPPORTED", "new ShardedTensor: make one with toDevices()");
+    }
+    const own = (tensors: readonly Tensor[]): readonly Tensor[] => Object.freeze(tensors.map((x) => x.to(x.device)));
+    const { devices, chip, element, whole, distinct, rows } = spread;
+    this.#spread = { devices, chip, element, whole, distinct, rows };
+    this.devices = Object.freeze([...devices]);
+    this.chip = new Mapping(chip);
+    this.element = new Mapping(element);
+    this.mapping = new Mapping(whole);
+    this.shards = own(shards);
+    this.addresses = Object.freeze(shards.map((shard) => viewOf("addresses", shard).byteOffset));
+    this.missing = missing && own(missing);
+    Object.freeze(Object.defineProperty(this, "missing", { enumerable: false }));
+  }
+
+  static #build<D extends DType, A extends string, T>(
+    check: () => Destination,
+    [values, missing]: readonly [T, T | undefined],
+    send: Send<T>,
+  ): Promise<ShardedTensor<D, A>> {
+    return Transfer.run(async (transfer) => {
+      const to = scope(check);
+      for (const place of to.places ?? []) transfer.hold(place);
+      const masks = missing === undefined ? [] : [send(transfer, missing, { ...to, places: undefined })];
+      const [shards, maskShards] = await allDone([send(transfer, values, to), ...masks]);
+      return new ShardedTensor(to, shards, maskShards);
+    });
+  }
+
+  /** @internal */
+  static scatter<D extends DType, A extends string>(
+    op: string,
+    { form, values, missing }: Contents,
+    devices: readonly string[],
+    placement: object,
+  ): Promise<ShardedTensor<D, A>> {
+    return ShardedTensor.#build(
+      () => destinationOf(op, form, values.dtype, devices, placement),
+      [values, missing],
+      (transfer, buffer, to) => transfer.scatter(buffer, form, to),
+    );
+  }
+
+  #live(op: string): Spread {
+    for (const shard of this.shards) viewOf(op, shard);
+    return this.#spread;
+  }
+
+  /** The element type. */
+  get dtype(): Known<D> {
+    return this.shards[0].dtype;
+  }
+
+  /** The values on the cpu, in any mapping that drops none. Of several copies, it reads the first. */
+  async toHost<T extends string>(mapping: Target<T, A>): Promise<MappedTensor<D, T>> {
+    const op = "toHost";
+    const spread = this.#live(op);
+    const form = formOf(op, mapping);
+    requireMovable(op, spread.whole, form);
+    return Transfer.run(async (transfer) => {
+      const bring = async (shards: readonly Tensor[]): Promise<Tensor> =>
+        transfer.move(await transfer.gather(shards, spread), spread.distinct, form);
+      const [values, missing] = await allDone([this.shards, ...(this.missing ? [this.missing] : [])].map(bring));
+      return new MappedTensor({ form, values, missing }, mapping as Mapping<T>);
+    });
+  }
+
+  /** The same values spread in another way. They pass through the host, unless one device holds them all. */
+  async reshard<E extends string, C extends string = never>(
+    devices: readonly string[],
+    placement: Placement<C, E, A>,
+  ): Promise<ShardedTensor<D, C | E>> {
+    const op = "reshard";
+    const spread = this.#live(op);
+    const isWhole = spread.rows.every((row) => row === 0);
+    return ShardedTensor.#build<D, C | E, readonly Tensor[]>(
+      () => destinationOf(op, spread.whole, this.dtype, devices, placement),
+      [this.shards, this.missing],
+      async (transfer, shards, to) =>
+        transfer.scatter(isWhole ? shards[0] : await transfer.gather(shards, spread), spread.distinct, to),
+    );
+  }
+
+  /** Lets go of every shard. Disposing twice is harmless. */
+  dispose(): void {
+    for (const shard of [...this.shards, ...(this.missing ?? [])]) shard.dispose();
+  }
+
+  /** Disposes it at the end of a `using` block. */
+  [Symbol.dispose](): void {
+    this.dispose();
+  }
+
+  /** Exempts it from every `scope`, and returns it. */
+  keep(): this {
+    for (const shard of [...this.shards, ...(this.missing ?? [])]) shard.keep();
+    return this;
+  }
+
+  /** Its mappings, dtype and devices. It reads no values. */
+  toString(): string {
+    if (this.shards.some((shard) => shard.isDisposed)) return "ShardedTensor(disposed)";
+    const { chip, element, devices } = this.#spread;
+    const mappings = `chip=(${describe(chip)}), element=(${describe(element)})`;
+    return `ShardedTensor(${mappings}, dtype=${this.dtype}, devices=[${devices.join(", ")}])`;
+  }
+
+  /** @internal */
+  [Symbol.for("nodejs.util.inspect.custom")](): string {
+    return this.toString();
+  }
+}
