@@ -1,13 +1,13 @@
 /** What a mapped tensor holds, and how it is made, moved and read. */
 
 import { checkInteger, isOptions } from "../core/arguments.js";
+import { TensorDesc } from "../core/desc.js";
 import { type ElementType, TYPES, typeOfArray } from "../core/dtype.js";
 import { show, TensorError } from "../core/errors.js";
 import { sameNumbers } from "../core/shape.js";
 import type { TensorView } from "../formats/checkpoint.js";
 import type { Scalar } from "../ops/constant.js";
 import type { Rng } from "../ops/rng.js";
-import { TensorDesc } from "../core/desc.js";
 import { scope } from "../runtime/scope.js";
 import { ones, rand } from "../tensor/create.js";
 import { asView, fromBytes, tensor } from "../tensor/from-data.js";

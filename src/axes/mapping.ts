@@ -83,7 +83,8 @@ export class Mapping<A extends string = string> {
   isEquivalent<B extends string>(other: Mapping<B>): boolean {
     const { term, layout } = formOf("isEquivalent", other);
     const sizes: Readonly<Record<string, number>> = this.sizes;
-    const sameAxes = term.axes.length === this.names.length && term.axes.every(({ name, size }) => sizes[name] === size);
+    const sameAxes =
+      term.axes.length === this.names.length && term.axes.every(({ name, size }) => sizes[name] === size);
     return sameAxes && (layout === this.#form.layout || agreeEverywhere(this.#form.layout, layout, this.names));
   }
 

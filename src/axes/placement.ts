@@ -85,7 +85,10 @@ function placeAt(op: string, address: Address, device: string, desc: TensorDesc)
     throw new TensorError("RANGE", `${subject} has no room for a shard of ${desc.byteExtent} bytes at offset ${skip}`);
   }
   if (start % alignment !== 0) {
-    throw new TensorError("RANGE", `${subject} is not aligned at offset ${skip}: ${desc.dtype} needs ${alignment} bytes`);
+    throw new TensorError(
+      "RANGE",
+      `${subject} is not aligned at offset ${skip}: ${desc.dtype} needs ${alignment} bytes`,
+    );
   }
   return (buffer as Tensor).withDesc(desc, skip);
 }

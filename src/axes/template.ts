@@ -80,7 +80,8 @@ function parse(tokens: readonly Token[]): Term {
 
 /** What can be interpolated. A mapping is matched by its names, for a `Mapping<"H">` is no `Mapping<string>`. */
 type Part = Axis | { readonly names: readonly string[]; readonly size: number } | number;
-type NamesIn<P> = P extends Axis<infer N> ? N : P extends { readonly names: readonly (infer A extends string)[] } ? A : never;
+type NamesIn<P> =
+  P extends Axis<infer N> ? N : P extends { readonly names: readonly (infer A extends string)[] } ? A : never;
 
 /**
  * A mapping, such as m`${H} % 4, ${X} # 128`. The left of a comma is major. `E / n` takes every n-th position of `E`,

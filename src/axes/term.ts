@@ -75,7 +75,8 @@ function requireCompatible(op: string, terms: readonly Term[], text: string, pie
   for (const [index, second] of moving.entries()) {
     for (const first of moving.slice(0, index)) {
       const reason = new Layout(piecesOf([first, second])).conflict;
-      if (reason !== undefined) refuse(op, text, `${reason}, in the terms ${show(first.text)} and ${show(second.text)}`);
+      if (reason !== undefined)
+        refuse(op, text, `${reason}, in the terms ${show(first.text)} and ${show(second.text)}`);
     }
   }
   refuse(op, text, conflict);

@@ -13,8 +13,7 @@ import type { Mapping } from "./mapping.js";
 
 /** An axis `N` that is one of `A`. */
 export type AxisOf<N extends string, A extends string> =
-  | (Axis<N> & { readonly name: NoInfer<A> })
-  | `the tensor has no axis ${NoInfer<N>}`;
+  (Axis<N> & { readonly name: NoInfer<A> }) | `the tensor has no axis ${NoInfer<N>}`;
 
 /** An axis `N` that is one of `A` and one of `B`. */
 export type SharedAxis<N extends string, A extends string, B extends string> =

@@ -34,7 +34,9 @@ function readCells(x: View, summarise: boolean, mark: Mark | undefined, position
     const at = (index: number): number => position + (start + index) * (x.numel / x.shape[0]);
     return part.shape.length === 1
       ? [...readValues(OP, part)].map((value, index) => mark?.(at(index)) ?? value)
-      : Array.from({ length: part.shape[0] }, (_, index) => readCells(select(part, 0, index), summarise, mark, at(index)));
+      : Array.from({ length: part.shape[0] }, (_, index) =>
+          readCells(select(part, 0, index), summarise, mark, at(index)),
+        );
   };
   if (!summarise || x.shape[0] <= 2 * EDGE) return entries(0);
   return [...entries(0, EDGE), GAP, ...entries(x.shape[0] - EDGE)];

@@ -15,11 +15,7 @@ import {
   wrap,
   zeros,
 } from "axten";
-
-type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
-declare function exactly<Expected>(): <Actual>(
-  value: Actual & (Same<Actual, Expected> extends true ? unknown : never),
-) => void;
+import { exactly } from "./exactly.js";
 
 declare const weights: Weights;
 declare const anyDType: DType;
