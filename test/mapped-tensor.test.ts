@@ -183,11 +183,13 @@ test("printing marks padding and uninitialised elements", () => {
 test("it follows the rules of scope, keep and dispose, and leaves no temporaries", () => {
   const device = "js:7";
   const make = () => MappedTensor.fromBuf("float32", padded, [1, 2, null, 0, 4, 5, 6, 0], { device });
-  let kept, lost;
+  const made = [];
   const { result } = scope(() => {
-    [kept, lost] = [make().keep(), make()];
+    const [kept, lost] = [make().keep(), make()];
+ made.push(kept, lost);
     return { result: lost.relayout(m`${B}, ${C}, ${A}`).softmax(C).contract(kept, B) };
   });
+const [kept, lost] = made;
   expect([result.toBuf(), kept.get({ A: 1, B: 0 }), `${lost}`]).toEqual([
     [null, 7.5, null, 7.5],
     4,

@@ -104,11 +104,11 @@ test.each([
 
 test("it prints, follows the lifetime rules and leaves no temporaries", async () => {
   const devices = ["js:31", "js:32"];
-  let pending;
+  const pending = [];
   scope(() => {
-    pending = MappedTensor.uninit("float32", rows, { device: "js:33" }).toDevices(devices, halves);
+    pending.push(MappedTensor.uninit("float32", rows, { device: "js:33" }).toDevices(devices, halves));
   });
-  const sharded = await pending;
+  const sharded = await pending[0];
   expect(inspect(sharded)).toBe(
     "ShardedTensor(chip=(A / 4 with A=8), element=(A % 4, B with A=8 B=2), dtype=float32, devices=[js:31, js:32])",
   );
