@@ -186,10 +186,10 @@ test("it follows the rules of scope, keep and dispose, and leaves no temporaries
   const made = [];
   const { result } = scope(() => {
     const [kept, lost] = [make().keep(), make()];
- made.push(kept, lost);
+    made.push(kept, lost);
     return { result: lost.relayout(m`${B}, ${C}, ${A}`).softmax(C).contract(kept, B) };
   });
-const [kept, lost] = made;
+  const [kept, lost] = made;
   expect([result.toBuf(), kept.get({ A: 1, B: 0 }), `${lost}`]).toEqual([
     [null, 7.5, null, 7.5],
     4,

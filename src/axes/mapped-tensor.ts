@@ -33,6 +33,12 @@ function placed(contents: Contents, device: string): Contents {
  * no part in any result, and an uninitialised element spoils every result that it feeds.
  */
 export class MappedTensor<D extends DType = DType, A extends string = string> {
+  // It comes first so that the compiler names it when two dtypes differ.
+  /** The element type. */
+  get dtype(): Known<D> {
+    return this.tensor.dtype;
+  }
+
   /** Where each value sits in `tensor`. */
   readonly mapping: Mapping<A>;
   /** The physical buffer, in the shape of the mapping. It is disposed with this tensor. */
@@ -148,11 +154,6 @@ export class MappedTensor<D extends DType = DType, A extends string = string> {
     return this.#derive(op, (x) =>
       isScalar(other) ? compute.withScalar(op, x, other) : compute.combined(op, x, contentsOf(op, other)),
     );
-  }
-
-  /** The element type. */
-  get dtype(): Known<D> {
-    return this.tensor.dtype;
   }
 
   /** The device's canonical name. */

@@ -44,7 +44,8 @@ export function unpacked(x: Tensor): Tensor {
 function copyBox(out: Tensor, source: Tensor, sizes: Shape, to: Linear, from: Linear): void {
   const { shape, strides } = followMemory({ shape: sizes, strides: [to.steps, from.steps] }, 0);
   if (shape.length <= MAX_RANK) {
-    strided(out, shape, strides[0], to.at).copyFrom(strided(source, shape, strides[1], from.at));
+    // A box of one element comes with a stride of 0, which cannot be written.
+    strided(out, shape, shape[0] === 1 ? [1] : strides[0], to.at).copyFrom(strided(source, shape, strides[1], from.at));
     return;
   }
   const shortest = sizes.indexOf(Math.min(...sizes.filter((size) => size > 1)));

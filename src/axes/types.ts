@@ -1,7 +1,7 @@
 /**
  * The parameter types that make a wrong axis a compile error. Each is a union of what is allowed and a sentence, so the
  * compiler's message reads as the complaint. A conditional type would do that too, but would refuse every call in a
- * function that is generic over its axes.
+ * function that is generic over its axes. Taking the union out of a tuple keeps the compiler from printing its alias instead.
  */
 
 import type { DType, HalfDType } from "../core/dtype.js";
@@ -12,19 +12,22 @@ import type { Axis } from "./axis.js";
 import type { Mapping } from "./mapping.js";
 
 /** An axis `N` that is one of `A`. */
-export type AxisOf<N extends string, A extends string> =
-  (Axis<N> & { readonly name: NoInfer<A> }) | `the tensor has no axis ${NoInfer<N>}`;
+export type AxisOf<N extends string, A extends string> = [
+  (Axis<N> & { readonly name: NoInfer<A> }) | `the tensor has no axis ${NoInfer<N>}`,
+][0];
 
 /** An axis `N` that is one of `A` and one of `B`. */
-export type SharedAxis<N extends string, A extends string, B extends string> =
+export type SharedAxis<N extends string, A extends string, B extends string> = [
   | (Axis<N> & { readonly name: NoInfer<A> } & { readonly name: NoInfer<B> })
   | `the left operand has no axis ${NoInfer<Exclude<N, A>>}`
-  | `the right operand has no axis ${NoInfer<Exclude<N, B>>}`;
+  | `the right operand has no axis ${NoInfer<Exclude<N, B>>}`,
+][0];
 
 /** A mapping over `T` that has a place for each of `A`. */
-export type Target<T extends string, A extends string> =
+export type Target<T extends string, A extends string> = [
   | (Mapping<T> & { readonly sizes: NoInfer<{ readonly [K in A]: number }> })
-  | `target mapping drops axis ${NoInfer<Exclude<A, T>>}`;
+  | `target mapping drops axis ${NoInfer<Exclude<A, T>>}`,
+][0];
 
 /** A place for a shard in memory that the caller reserved. */
 export interface Address {

@@ -28,9 +28,9 @@ q.toDevices([], { chip: m`${H}`, element: m`${E}` });
 sharded.reshard([], { element: m`${H}, ${Q}` });
 //                    ^ target mapping drops axis E
 q.add(counts);
-//    ^ MappedTensor<"int32", "E">
+//    ^ Types of property 'dtype' are incompatible
 q.contract(counts, E);
-//         ^ MappedTensor<"int32", "E">
+//         ^ Types of property 'dtype' are incompatible
 q.get({ H: 0, Q: 0 });
 //    ^ Property 'E' is missing
 needsKeys(k.sum(K));

@@ -47,7 +47,7 @@ function attend<Batch extends string>(
 const batched = k.relayout(m`${B}, ${k.mapping}`);
 exactly<MappedTensor<"float32", "H" | "Q" | "E">>()(attend(q, k, k));
 exactly<MappedTensor<"float32", "B" | "H" | "Q" | "E">>()(attend(q.relayout(m`${B}, ${q.mapping}`), batched, batched));
-exactly<MappedTensor<"float32", "Q" | "E">>()(attend(q.sum(H), k.sum(H), k.sum(H)));
+exactly<MappedTensor<"float32", "Q" | "E">>()(attend<never>(q.sum(H), k.sum(H), k.sum(H)));
 
 export function centred<A extends string, N extends A>(x: MappedTensor<"float32", A>, axis: Axis<N>) {
   return x.sub(x.mean(axis));

@@ -1,0 +1,107 @@
+/** What named axes cost over the same work on `Tensor`. */
+
+import { allClose, memoryStats, Rng, scope, type Tensor } from "axten";
+import { axes, MappedTensor, type Mapping, m } from "axten/axes";
+import { median } from "../race.js";
+
+const ROUNDS = 41;
+const SIDE = 4096;
+/** "Instant", and "nothing of that size", as figures. */
+const MAPPING_LIMITS = { milliseconds: 5, bytes: 2 ** 24 };
+
+/** The median milliseconds of each task, over rounds in which they take turns. */
+function timeTogether(...tasks: (() => unknown)[]): number[] {
+  const times = tasks.map((): number[] => []);
+  for (let round = 0; round < ROUNDS; round++) {
+    for (const [index, task] of tasks.entries()) {
+      const start = performance.now();
+      scope(() => void task());
+      times[index].push(performance.now() - start);
+    }
+  }
+  return times.map(median);
+}
+
+function report(name: string, figures: string, holds: boolean): void {
+  console.log(`${name.padEnd(44)} ${figures}  ${holds ? "holds" : "MISSED"}`);
+}
+
+function ratioOf([ours, plain]: number[], target: number): [figures: string, holds: boolean] {
+  const figures = `${ours.toFixed(2)} ms against ${plain.toFixed(2)} ms, ${(ours / plain).toFixed(2)}× (target ${target}×)`;
+  return [figures, ours <= target * plain];
+}
+
+/** The buffers that a move of this size holds at its peak, besides its source and its target. */
+function temporariesOf(move: (device: string) => void, device: string): number {
+  scope(() => move(device));
+  return Math.round(memoryStats(device).peakBytes / (4 * SIDE * SIDE)) - 2;
+}
+
+function retiling(): void {
+  const { R, C } = axes({ R: SIDE, C: SIDE });
+  const tiles = (side: number, total: number): Mapping<"R" | "C"> => {
+    const [rows, columns] = [m`${R} # ${total}`, m`${C} # ${total}`];
+    return m`${rows} / ${side}, ${columns} / ${side}, ${rows} % ${side}, ${columns} % ${side}`;
+  };
+  const cases = [
+    ["rows to padded tiles of 96", m`${R}, ${C}`, tiles(96, 4128)],
+    ["tiles of 64 to padded tiles of 96", tiles(64, SIDE), tiles(96, 4128)],
+    ["tiles of 128 to padded tiles of 100", tiles(128, SIDE), tiles(100, 4100)],
+  ] as const;
+  for (const [index, [name, from, to]] of cases.entries()) {
+    using x = MappedTensor.rand("float32", from, new Rng(1));
+    const last = { R: SIDE - 1, C: SIDE - 3 };
+    if (scope(() => x.relayout(to).get(last)) !== x.get(last)) throw new Error(`${name}: a value changed`);
+    const times = timeTogether(
+      () => x.relayout(to),
+      () => x.tensor.clone(),
+    );
+    const [figures, holds] = ratioOf(times, 2.5);
+    // A peak is never reset, so it is taken on a device that nothing else has used. The plan is the same on all.
+    const extra = temporariesOf(
+      (device) => MappedTensor.zeros("float32", from, { device }).relayout(to),
+      `js:${90 + index}`,
+    );
+    report(`4096², ${name}`, `${figures}, ${extra} temporaries (target 1)`, holds && extra <= 1);
+  }
+}
+
+function attending(heads: number, length: number): void {
+  const { H, Q, K, E } = axes({ H: heads, Q: length, K: length, E: 64 });
+  const rng = new Rng(1);
+  const q = MappedTensor.rand("float32", m`${H}, ${Q}, ${E}`, rng);
+  const [k, v] = [0, 1].map(() => MappedTensor.rand("float32", m`${H}, ${K}, ${E}`, rng));
+  const byName = (): Tensor => q.mul(0.125).contract(k, E).softmax(K).contract(v, K).tensor;
+  const plain = (): Tensor => q.tensor.mul(0.125).matmul(k.tensor.transpose(1, 2)).softmax().matmul(v.tensor);
+  if (!allClose(byName(), plain())) throw new Error("attention by name differs from the same steps on Tensor");
+  report(`attention by name, ${heads} × ${length} × 64`, ...ratioOf(timeTogether(byName, plain), 1.15));
+}
+
+function comparing(): void {
+  const buildAndCompare = (): void => {
+    const { R, C } = axes({ R: 32_000, C: 31_251 });
+    const columns = m`${C} # 31360`;
+    const tiled = m`${R} / 64, ${columns} / 128, ${R} % 64, ${columns} % 128`;
+    const [twice, other] = [
+      m`${tiled} # ${2 * tiled.size}`,
+      m`${R} / 32, ${columns} / 128, ${R} % 32, ${columns} % 128`,
+    ];
+    if (!m`1 # 2, ${tiled}`.isEquivalent(twice) || tiled.isEquivalent(other)) throw new Error("a comparison is wrong");
+  };
+  const held = (): number => process.memoryUsage().heapUsed + process.memoryUsage().arrayBuffers;
+  const before = held();
+  buildAndCompare();
+  const bytes = Math.max(0, held() - before);
+  const [time] = timeTogether(buildAndCompare);
+  const targets = `targets ${MAPPING_LIMITS.milliseconds} ms, ${MAPPING_LIMITS.bytes >> 10} KiB`;
+  const holds = time <= MAPPING_LIMITS.milliseconds && bytes <= MAPPING_LIMITS.bytes;
+  report("build and compare mappings of 10⁹ elements", `${time.toFixed(2)} ms, ${bytes >> 10} KiB (${targets})`, holds);
+}
+
+/** Prints one line a row. */
+export async function run(): Promise<void> {
+  retiling();
+  scope(() => attending(12, 512));
+  scope(() => attending(12, 128));
+  comparing();
+}
