@@ -4,7 +4,8 @@ import { allClose, memoryStats, Rng, scope, type Tensor } from "axten";
 import { axes, MappedTensor, type Mapping, m } from "axten/axes";
 import { median } from "../race.js";
 
-const ROUNDS = 41;
+const ROUNDS = 31;
+const ROUND_MILLISECONDS = 25;
 const SIDE = 4096;
 /** "Instant", and "nothing of that size", as figures. */
 const MAPPING_LIMITS = { milliseconds: 5, bytes: 2 ** 24 };
@@ -15,8 +16,9 @@ function timeTogether(...tasks: (() => unknown)[]): number[] {
   for (let round = 0; round < ROUNDS; round++) {
     for (const [index, task] of tasks.entries()) {
       const start = performance.now();
-      scope(() => void task());
-      times[index].push(performance.now() - start);
+      let calls = 0;
+      for (; performance.now() - start < ROUND_MILLISECONDS; calls++) scope(() => void task());
+      times[index].push((performance.now() - start) / calls);
     }
   }
   return times.map(median);

@@ -28,7 +28,7 @@ function maskOf(op: string, { missing, form }: Contents, across?: string): Named
 
 /** A row-major result, which is uninitialised wherever one of the masks is true. */
 function plainResult(op: string, values: Tensor, spans: readonly Span[], ...masks: (Named | undefined)[]): Contents {
-  const [first, second] = masks.flatMap((mask) => (mask === undefined ? [] : [aligned(mask, spans)]));
+  const [first, second] = masks.filter((mask) => mask !== undefined).map((mask) => aligned(mask, spans));
   const missing = (second === undefined ? first : first.or(second))?.expand(lengthsOf(spans)).contiguous();
   return { form: plainForm(op, spans), values, missing };
 }
@@ -38,7 +38,7 @@ function requireAxis(op: string, given: unknown, ...forms: Form[]): string {
   const axis = checkNamedAxis(op, given);
   for (const form of forms) {
     if (!form.names.includes(axis.name)) throw new TensorError("SHAPE", `${op}: ${form} has no axis ${axis}`);
-    unionOf(op, [...form.term.axes, axis]);
+    if (!form.term.axes.includes(axis)) unionOf(op, [...form.term.axes, axis]);
   }
   return axis.name;
 }

@@ -2,6 +2,7 @@
 
 import { isHalf, TYPES } from "../core/dtype.js";
 import { empty } from "../tensor/create.js";
+import { viewOf } from "../tensor/handle.js";
 import type { Tensor } from "../tensor/tensor.js";
 import { strided } from "./move.js";
 import { indexOf, lengthsOf, type Named, type Span } from "./named.js";
@@ -18,7 +19,7 @@ const [LEFT, RIGHT, OUT] = [0, 1, 2];
 
 function loopAlong({ axis, length }: Span, operands: readonly Named[]): Loop {
   const dimensions = operands.map(({ spans }) => indexOf(spans, axis.name));
-  const strides = operands.map(({ tensor }, operand) => tensor.strides[dimensions[operand]] ?? 0);
+  const strides = operands.map(({ tensor }, operand) => viewOf("contract", tensor).strides[dimensions[operand]] ?? 0);
   return { size: length, strides, side: dimensions[RIGHT] < 0 ? "left" : dimensions[LEFT] < 0 ? "right" : "both" };
 }
 

@@ -15,10 +15,11 @@ import type { Known, ScalarOf, SumOf } from "../tensor/types.js";
 import type { Axis } from "./axis.js";
 import * as compute from "./compute.js";
 import { type Contents, carried, entryAt, fromEntries, fromView, moved, random, toEntries } from "./contents.js";
-import { Form, formOf, Mapping } from "./mapping.js";
+import { Form, formOf, type Mapping } from "./mapping.js";
+import { shaped } from "./move.js";
 import { formatContents } from "./print.js";
 import { ShardedTensor } from "./sharded-tensor.js";
-import type { AxisOf, DeviceOptions, FactorFor, Placement, SharedAxis, Target } from "./types.js";
+import type { Among, Covering, DeviceOptions, Drops, FactorFor, Lacks, Placement } from "./types.js";
 
 function deviceIn(op: string, options: DeviceOptions | undefined): string {
   return checkOptions(op, options, ["device"]).device ?? "cpu";
@@ -47,23 +48,33 @@ export class MappedTensor<D extends DType = DType, A extends string = string> {
   private readonly missing: Tensor<"bool"> | undefined;
 
   /** @internal */
-  constructor(contents: Contents, mapping?: Mapping<A>) {
+  constructor(contents: Contents) {
     if (!(contents?.form instanceof Form)) {
       throw new TensorError("UNSUPPORTED", "new MappedTensor: use MappedTensor.from(), fromBuf() and the like");
     }
     const { form, values, missing } = contents;
-    this.mapping = mapping ?? new Mapping(form);
-    this.tensor = values.reshape(form.term.shape);
-    this.missing = missing?.reshape(form.term.shape);
-    Object.freeze(Object.defineProperty(this, "missing", { enumerable: false }));
+    this.mapping = form.mapping();
+    this.tensor = shaped(values, form.term.shape);
+    this.missing = missing && shaped(missing, form.term.shape);
+    Object.freeze(this);
+  }
+
+  /** Disposes every tensor that `make` needed on the way. The scope is shown only the handles, to save it a search. */
+  static #tidily<D extends DType, A extends string>(make: () => Contents): MappedTensor<D, A> {
+    let result!: MappedTensor<D, A>;
+    scope(() => {
+      result = new MappedTensor(make());
+      return [result.tensor, result.missing];
+    });
+    return result;
   }
 
   static #create<D extends DType, A extends string>(
     op: string,
-    mapping: Mapping<A>,
+    mapping: unknown,
     make: (form: Form) => Contents,
   ): MappedTensor<D, A> {
-    return scope(() => new MappedTensor(make(formOf(op, mapping)), mapping));
+    return MappedTensor.#tidily(() => make(formOf(op, mapping)));
   }
 
   /** Copies one entry a position, in physical order. `null` is uninitialised, and entries at padding are discarded. */
@@ -147,7 +158,7 @@ export class MappedTensor<D extends DType = DType, A extends string = string> {
   }
 
   #derive<R extends DType, B extends string>(op: string, step: (x: Contents) => Contents): MappedTensor<R, B> {
-    return scope(() => new MappedTensor(step(this.contents(op))));
+    return MappedTensor.#tidily(() => step(this.contents(op)));
   }
 
   #arithmetic<B extends string>(op: compute.Arithmetic, other: unknown): MappedTensor<D, B> {
@@ -177,9 +188,9 @@ export class MappedTensor<D extends DType = DType, A extends string = string> {
   }
 
   /** The same values in a new buffer of another mapping. New axes are broadcast, and no value may be dropped. */
-  relayout<T extends string>(mapping: Target<T, A>): MappedTensor<D, T> {
+  relayout<T extends string>(mapping: Covering<T, A> | Drops<T, A>): MappedTensor<D, T> {
     const op = "relayout";
-    return MappedTensor.#create(op, mapping as Mapping<T>, (form) => moved(op, this.contents(op), form));
+    return MappedTensor.#create(op, mapping, (form) => moved(op, this.contents(op), form));
   }
 
   /** The same values on `devices`: position j of device i is position i × element.size + j of `chip, element`. */
@@ -211,36 +222,39 @@ export class MappedTensor<D extends DType = DType, A extends string = string> {
   }
 
   /** The sum over an axis. Integers and bool give int64. */
-  sum<N extends string>(axis: AxisOf<N, A>): MappedTensor<SumOf<D>, Exclude<A, N>> {
+  sum<N extends string>(axis: Among<N, A> | Lacks<N>): MappedTensor<SumOf<D>, Exclude<A, N>> {
     return this.#derive("sum", (x) => compute.reduced("sum", x, axis));
   }
 
   /** The mean over an axis, for floats. */
-  mean<N extends string>(axis: AxisOf<N, A>): MappedTensor<D, Exclude<A, N>> {
+  mean<N extends string>(axis: Among<N, A> | Lacks<N>): MappedTensor<D, Exclude<A, N>> {
     return this.#derive("mean", (x) => compute.reduced("mean", x, axis));
   }
 
   /** The greatest value over an axis, or NaN if there is one. */
-  max<N extends string>(axis: AxisOf<N, A>): MappedTensor<D, Exclude<A, N>> {
+  max<N extends string>(axis: Among<N, A> | Lacks<N>): MappedTensor<D, Exclude<A, N>> {
     return this.#derive("max", (x) => compute.reduced("max", x, axis));
   }
 
   /** eˣ / Σ eˣ along an axis, in the same mapping. */
-  softmax<N extends string>(axis: AxisOf<N, A>): MappedTensor<D, A> {
+  softmax<N extends string>(axis: Among<N, A> | Lacks<N>): MappedTensor<D, A> {
     return this.#derive("softmax", (x) => compute.softmax("softmax", x, axis));
   }
 
   /** The sum over `axis` of x × other. Other axes that both have are batches. float32 may meet a half type. */
   contract<B extends string, N extends string>(
     other: MappedTensor<FactorFor<D>, B>,
-    axis: SharedAxis<N, A, B>,
+    axis: (Among<N, A> & Among<N, B>) | Lacks<Exclude<N, A>, "left operand"> | Lacks<Exclude<N, B>, "right operand">,
   ): MappedTensor<D, Exclude<A | B, N>> {
     const op = "contract";
     return this.#derive(op, (x) => compute.contracted(op, x, contentsOf(op, other), axis));
   }
 
   /** The same storage, with another axis of the same size in the place of `from`. */
-  rename<N extends string, T extends string>(from: AxisOf<N, A>, to: Axis<T>): MappedTensor<D, Exclude<A, N> | T> {
+  rename<N extends string, T extends string>(
+    from: Among<N, A> | Lacks<N>,
+    to: Axis<T>,
+  ): MappedTensor<D, Exclude<A, N> | T> {
     return this.#derive("rename", (x) => compute.renamed("rename", x, from, to));
   }
 

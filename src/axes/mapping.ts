@@ -13,6 +13,7 @@ import type { Term } from "./term.js";
  */
 export class Form {
   #layout: Layout | undefined;
+  #mapping: Mapping | undefined;
   readonly names: readonly string[];
 
   constructor(readonly term: Term) {
@@ -22,6 +23,12 @@ export class Form {
   get layout(): Layout {
     this.#layout ??= new Layout(this.term.pieces);
     return this.#layout;
+  }
+
+  /** Its one public face. */
+  mapping<A extends string>(): Mapping<A> {
+    this.#mapping ??= new Mapping(this);
+    return this.#mapping as Mapping<A>;
   }
 
   /** As in messages. */

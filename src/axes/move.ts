@@ -3,6 +3,7 @@
 import { type DType, TYPES } from "../core/dtype.js";
 import { TensorError } from "../core/errors.js";
 import { MAX_RANK, rowMajorStrides, type Shape, type Strides } from "../core/shape.js";
+import { withShape } from "../ops/copy.js";
 import { followMemory } from "../plan/loop.js";
 import { scope } from "../runtime/scope.js";
 import { empty, zeros } from "../tensor/create.js";
@@ -33,6 +34,11 @@ interface Copy {
 /** Other axes over the storage of `x`, from `skip` elements after its start. The caller keeps them inside it. */
 export function strided<D extends DType>(x: Tensor<D>, shape: Shape, strides: Strides, skip = 0): Tensor<D> {
   return new Tensor(viewOf("relayout", x).arranged("relayout", shape, strides, skip));
+}
+
+/** A new handle on `x` in a shape that is known to fit. */
+export function shaped<D extends DType>(x: Tensor<D>, shape: Shape): Tensor<D> {
+  return new Tensor(withShape("relayout", viewOf("relayout", x), shape));
 }
 
 /** `x` in a dtype whose elements have addresses of their own. */

@@ -2,10 +2,11 @@
 
 import { TensorError } from "../core/errors.js";
 import { rowMajorStrides, type Strides, sameNumbers } from "../core/shape.js";
+import { viewOf } from "../tensor/handle.js";
 import type { Tensor } from "../tensor/tensor.js";
 import type { Axis } from "./axis.js";
 import { Form } from "./mapping.js";
-import { move, strided } from "./move.js";
+import { move, shaped, strided } from "./move.js";
 import { liveSize } from "./pieces.js";
 import { firstLacking, Locator } from "./positions.js";
 import { applied, axisTerm, listTerm, type Term } from "./term.js";
@@ -32,6 +33,9 @@ interface Grid {
 }
 
 const grids = new WeakMap<Form, Grid>();
+/** A loop meets the same few results again and again, and building their mappings would outlast a small op. */
+const plainForms = new Map<string, Form>();
+const MOST_PLAIN_FORMS = 256;
 
 export function lengthsOf(spans: readonly Span[]): number[] {
   return spans.map(({ length }) => length);
@@ -46,9 +50,16 @@ export function spanTerm(op: string, { axis, stride, length }: Span): Term {
 
 /** The row-major mapping of some spans. */
 export function plainForm(op: string, spans: readonly Span[]): Form {
+  let key = "";
+  for (const { axis, stride, length } of spans)
+    key += `${axis.size} ${stride} ${length} ${axis.name.length} ${axis.name}`;
+  const known = plainForms.get(key);
+  if (known !== undefined) return known;
   const terms = spans.map((span) => spanTerm(op, span));
   const form = new Form(listTerm(op, terms));
   grids.set(form, { spans, strides: rowMajorStrides(lengthsOf(spans)), isPlain: true });
+  if (plainForms.size === MOST_PLAIN_FORMS) plainForms.clear();
+  plainForms.set(key, form);
   return form;
 }
 
@@ -89,7 +100,7 @@ function gridOf(op: string, form: Form): Grid {
 export function named(op: string, x: Tensor, form: Form): Named {
   const { spans, strides, isPlain } = gridOf(op, form);
   const lengths = lengthsOf(spans);
-  if (isPlain) return { tensor: x.reshape(lengths), spans };
+  if (isPlain) return { tensor: shaped(x, lengths), spans };
   if (strides !== undefined) return { tensor: strided(x.contiguous(), lengths, strides), spans };
   return { tensor: move(x, form, plainForm(op, spans).layout).reshape(lengths), spans };
 }
@@ -105,7 +116,7 @@ export function indexOf(spans: readonly Span[], name: string): number {
 
 /** A view with one dimension for each of `spans`. Those that `x` lacks have size 1; any others must be of size 1. */
 export function aligned(x: Named, spans: readonly Span[]): Tensor {
-  const { shape, strides } = x.tensor;
+  const { shape, strides } = viewOf("aligned", x.tensor);
   const dimensions = spans.map(({ axis }) => indexOf(x.spans, axis.name));
   return strided(
     x.tensor,

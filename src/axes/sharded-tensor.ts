@@ -8,13 +8,13 @@ import type { Tensor } from "../tensor/tensor.js";
 import type { Known } from "../tensor/types.js";
 import type { Contents } from "./contents.js";
 import { MappedTensor } from "./mapped-tensor.js";
-import { describe, Form, formOf, Mapping } from "./mapping.js";
+import { describe, Form, formOf, type Mapping } from "./mapping.js";
 import { requireMovable } from "./move.js";
 import { type Destination, destinationOf, type Spread } from "./placement.js";
 import { allDone, Transfer } from "./transfer.js";
-import type { Placement, Target } from "./types.js";
+import type { Covering, Drops, Placement } from "./types.js";
 
-/** Sends the values, or with a destination that has no places the mask, and gives the shards. */
+/** Sends the values or the mask on their way, and gives the shards. */
 type Send<T> = (transfer: Transfer, buffer: T, to: Destination) => Promise<Tensor[]>;
 
 /** Slot j of device i holds the coordinates of the mapping `chip, element` at position i × element.size + j. */
@@ -44,13 +44,13 @@ export class ShardedTensor<D extends DType = DType, A extends string = string> {
     const { devices, chip, element, whole, distinct, rows } = spread;
     this.#spread = { devices, chip, element, whole, distinct, rows };
     this.devices = Object.freeze([...devices]);
-    this.chip = new Mapping(chip);
-    this.element = new Mapping(element);
-    this.mapping = new Mapping(whole);
+    this.chip = chip.mapping();
+    this.element = element.mapping();
+    this.mapping = whole.mapping();
     this.shards = own(shards);
     this.addresses = Object.freeze(shards.map((shard) => viewOf("addresses", shard).byteOffset));
     this.missing = missing && own(missing);
-    Object.freeze(Object.defineProperty(this, "missing", { enumerable: false }));
+    Object.freeze(this);
   }
 
   static #build<D extends DType, A extends string, T>(
@@ -92,7 +92,7 @@ export class ShardedTensor<D extends DType = DType, A extends string = string> {
   }
 
   /** The values on the cpu, in any mapping that drops none. Of several copies, it reads the first. */
-  async toHost<T extends string>(mapping: Target<T, A>): Promise<MappedTensor<D, T>> {
+  async toHost<T extends string>(mapping: Covering<T, A> | Drops<T, A>): Promise<MappedTensor<D, T>> {
     const op = "toHost";
     const spread = this.#live(op);
     const form = formOf(op, mapping);
@@ -101,7 +101,7 @@ export class ShardedTensor<D extends DType = DType, A extends string = string> {
       const bring = async (shards: readonly Tensor[]): Promise<Tensor> =>
         transfer.move(await transfer.gather(shards, spread), spread.distinct, form);
       const [values, missing] = await allDone([this.shards, ...(this.missing ? [this.missing] : [])].map(bring));
-      return new MappedTensor({ form, values, missing }, mapping as Mapping<T>);
+      return new MappedTensor({ form, values, missing });
     });
   }
 

@@ -91,5 +91,5 @@ export function m<P extends Part[]>(strings: TemplateStringsArray, ...parts: P):
   if (!Array.isArray(strings) || strings.length !== parts.length + 1 || strings.some((s) => typeof s !== "string")) {
     throw new TensorError("DTYPE", `${OP}: use it as a template tag, as in m\`\${A}, \${B}\`, not on ${show(strings)}`);
   }
-  return new Mapping(new Form(parse(tokenise(strings, parts))));
+  return new Form(parse(tokenise(strings, parts))).mapping();
 }

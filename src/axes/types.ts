@@ -1,7 +1,7 @@
 /**
- * The parameter types that make a wrong axis a compile error. Each is a union of what is allowed and a sentence, so the
- * compiler's message reads as the complaint. A conditional type would do that too, but would refuse every call in a
- * function that is generic over its axes. Taking the union out of a tuple keeps the compiler from printing its alias instead.
+ * The parameter types that make a wrong axis a compile error. A parameter is a union of what is allowed and a sentence,
+ * so the compiler's message reads as the complaint. The union is written out in each signature, for an alias would be
+ * printed in its place. A conditional type would refuse every call in a function that is generic over its axes.
  */
 
 import type { DType, HalfDType } from "../core/dtype.js";
@@ -12,22 +12,18 @@ import type { Axis } from "./axis.js";
 import type { Mapping } from "./mapping.js";
 
 /** An axis `N` that is one of `A`. */
-export type AxisOf<N extends string, A extends string> = [
-  (Axis<N> & { readonly name: NoInfer<A> }) | `the tensor has no axis ${NoInfer<N>}`,
-][0];
+export type Among<N extends string, A extends string> = Axis<N> & { readonly name: NoInfer<A> };
 
-/** An axis `N` that is one of `A` and one of `B`. */
-export type SharedAxis<N extends string, A extends string, B extends string> = [
-  | (Axis<N> & { readonly name: NoInfer<A> } & { readonly name: NoInfer<B> })
-  | `the left operand has no axis ${NoInfer<Exclude<N, A>>}`
-  | `the right operand has no axis ${NoInfer<Exclude<N, B>>}`,
-][0];
+/** The complaint about an axis that is not `Among` those of `Who`. */
+export type Lacks<N extends string, Who extends string = "tensor"> = `the ${Who} has no axis ${NoInfer<N>}`;
 
 /** A mapping over `T` that has a place for each of `A`. */
-export type Target<T extends string, A extends string> = [
-  | (Mapping<T> & { readonly sizes: NoInfer<{ readonly [K in A]: number }> })
-  | `target mapping drops axis ${NoInfer<Exclude<A, T>>}`,
-][0];
+export type Covering<T extends string, A extends string> = Mapping<T> & {
+  readonly sizes: NoInfer<{ readonly [K in A]: number }>;
+};
+
+/** The complaint about a mapping that is not `Covering`. */
+export type Drops<T extends string, A extends string> = `target mapping drops axis ${NoInfer<Exclude<A, T>>}`;
 
 /** A place for a shard in memory that the caller reserved. */
 export interface Address {
@@ -42,7 +38,7 @@ export interface Placement<C extends string, E extends string, A extends string>
   /** What each device holds: it has one position a device. `1` by default. */
   chip?: Mapping<C>;
   /** The layout within each device. */
-  element: Target<E, NoInfer<Exclude<A, C>>>;
+  element: Covering<E, NoInfer<Exclude<A, C>>> | Drops<C | E, A>;
   /** One a device, to put each shard's transfer in order with that stream's work. */
   streams?: readonly Stream[];
   /** One a device. Without it, each shard gets new memory. */
