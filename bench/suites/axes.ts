@@ -47,6 +47,7 @@ function retiling(): void {
   };
   const cases = [
     ["rows to padded tiles of 96", m`${R}, ${C}`, tiles(96, 4128)],
+    ["tiles of 32 to padded tiles of 128", tiles(32, SIDE), tiles(128, 4224)],
     ["tiles of 64 to padded tiles of 96", tiles(64, SIDE), tiles(96, 4128)],
     ["tiles of 128 to padded tiles of 100", tiles(128, SIDE), tiles(100, 4100)],
   ] as const;
