@@ -166,6 +166,7 @@ test("bad moves and reads are refused", () => {
   expectError(() => MappedTensor.fromBuf("int8", m`${A}`, "12"), "DTYPE", /expected an array/);
   expectError(() => MappedTensor.fromBuf("int8", m`${A}`, [1, 300]), "RANGE", /300/);
   expectError(() => MappedTensor.from(x.tensor, m`${B} # 4, ${A}`), "SHAPE", /shape \[4, 2\], which float32\[2, 4\]/);
+  expectError(() => MappedTensor.fromBuf("int8", m`${A}`, [[1], [2]]), "DTYPE", /fromBuf: entry 0 is \[1\]/);
   expectError(() => new MappedTensor(), "UNSUPPORTED", /MappedTensor.from/);
 });
 

@@ -85,6 +85,7 @@ test("JavaScript callers get the compiler's complaints at run time", () => {
   expectError(() => x.contract(other, A), "SHAPE", /contract: "C, B" has no axis A/);
   expectError(() => x.add(other), "SHAPE", /add: axis B has two sizes, 3 and 4/);
   expectError(() => other.sum(B), "SHAPE", /sum: axis B has two sizes, 4 and 3/);
+  expectError(() => MappedTensor.zeros("int4", x.mapping).sum(A), "UNSUPPORTED", /sum: int4 is packed/);
   expectError(() => x.sum(0), "DTYPE", /expected an axis, not 0/);
   expectError(() => x.add(x.tensor), "DTYPE", /expected a MappedTensor/);
   expectError(() => x.add(MappedTensor.zeros("int32", m`${A}`)), "DTYPE", /cast/);

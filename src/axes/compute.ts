@@ -3,6 +3,7 @@
 import { show, TensorError } from "../core/errors.js";
 import { sameNumbers } from "../core/shape.js";
 import type { Scalar } from "../ops/constant.js";
+import { refusePacked } from "../ops/view.js";
 import { viewOf } from "../tensor/handle.js";
 import type { Tensor } from "../tensor/tensor.js";
 import { checkNamedAxis, unionOf } from "./axis.js";
@@ -16,7 +17,8 @@ export type Arithmetic = "add" | "sub" | "mul" | "div";
 export type Reduction = "sum" | "mean" | "max";
 
 function valuesOf(op: string, { values, form }: Contents): Named {
-  return named(op, values, form);
+  const { type } = viewOf(op, values);
+  return type.bits < 8 ? refusePacked(op, type) : named(op, values, form);
 }
 
 /** The mask, if there is one. With `across`, it is true wherever any entry along that axis is. */

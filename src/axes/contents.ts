@@ -6,7 +6,7 @@ import { type ElementType, TYPES, typeOfArray } from "../core/dtype.js";
 import { show, TensorError } from "../core/errors.js";
 import { sameNumbers } from "../core/shape.js";
 import type { TensorView } from "../formats/checkpoint.js";
-import type { Scalar } from "../ops/constant.js";
+import { isScalar, type Scalar } from "../ops/constant.js";
 import type { Rng } from "../ops/rng.js";
 import { scope } from "../runtime/scope.js";
 import { ones, rand } from "../tensor/create.js";
@@ -54,7 +54,10 @@ export function fromEntries(op: string, type: ElementType, form: Form, entries: 
   let missing: Uint8Array | undefined;
   const usable = (entry: Scalar | null, position: number): Scalar => {
     if (live?.[position] === 0) return 0;
-    if (entry !== null) return entry;
+    if (isScalar(entry)) return entry;
+    if (entry !== null) {
+      throw new TensorError("DTYPE", `${op}: entry ${position} is ${show(entry)}, not a number, bigint, boolean or null`);
+    }
     missing ??= new Uint8Array(size);
     missing[position] = 1;
     return 0;
@@ -77,8 +80,8 @@ export function fromView(op: string, type: ElementType, form: Form, view: Tensor
   const bytes = asView(op, view.bytes);
   const needed = new TensorDesc(type.name, shape).byteExtent;
   if (view.dtype !== type.name) refuse("dtype", view.dtype, `${show(type.name)} was asked for`);
-  const isScalar = view.shape.length === 0 && form.term.size === 1 && shape.length === 1;
-  if (!isScalar && !sameNumbers(view.shape, shape)) refuse("shape", view.shape, `${form} has shape ${show(shape)}`);
+  const hasNoAxes = view.shape.length === 0 && form.term.size === 1 && shape.length === 1;
+  if (!hasNoAxes && !sameNumbers(view.shape, shape)) refuse("shape", view.shape, `${form} has shape ${show(shape)}`);
   if (bytes.byteLength !== needed) refuse("byte count", bytes.byteLength, `${type.name}${show(shape)} takes ${needed}`);
   return { form, values: withZeroPadding(fromBytes(type.name, shape, bytes), form.layout) };
 }
