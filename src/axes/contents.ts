@@ -56,7 +56,10 @@ export function fromEntries(op: string, type: ElementType, form: Form, entries: 
     if (live?.[position] === 0) return 0;
     if (isScalar(entry)) return entry;
     if (entry !== null) {
-      throw new TensorError("DTYPE", `${op}: entry ${position} is ${show(entry)}, not a number, bigint, boolean or null`);
+      throw new TensorError(
+        "DTYPE",
+        `${op}: entry ${position} is ${show(entry)}, not a number, bigint, boolean or null`,
+      );
     }
     missing ??= new Uint8Array(size);
     missing[position] = 1;
