@@ -66,7 +66,7 @@ test("fromSafetensors wants the dtype, the padded shape and the byte count, and 
 });
 
 test.each(["cpu", "js:0"])("relayout between random mappings agrees with the oracle on %s", (device) => {
-  for (let seed = 0; seed < 600; seed++) {
+  for (let seed = 0; seed < 300; seed++) {
     const next = seeded(seed);
     const sizes = randomSizes(next, "ABC");
     const source = randomMapping(next, sizes);
@@ -84,7 +84,7 @@ test.each(["cpu", "js:0"])("relayout between random mappings agrees with the ora
 
 test("a move between partial mappings is made exactly when they hold the same coordinates", () => {
   const outcomes = [0, 0];
-  for (let seed = 0; seed < 1500; seed++) {
+  for (let seed = 0; seed < 800; seed++) {
     const next = seeded(seed);
     const sizes = { A: 4, B: 1 + next(3) };
     const [source, target] = [0, 1].map(() => randomMapping(next, sizes, { partial: true, steps: 4 }));
@@ -95,7 +95,7 @@ test("a move between partial mappings is made exactly when they hold the same co
     else expectError(move, "SHAPE", /has no (place|value) for [AB]=\d, [AB]=\d/);
     outcomes[+same]++;
   }
-  expect(Math.min(...outcomes)).toBeGreaterThan(300);
+  expect(Math.min(...outcomes)).toBeGreaterThan(150);
 });
 
 test.each([

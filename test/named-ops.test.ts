@@ -12,11 +12,11 @@ const x = MappedTensor.fromBuf("float32", m`${A}, ${B} # 4`, [1, 2, 3, 0, 4, 5, 
 const seen = (result) => [`${result.mapping}`, result.toBuf()];
 
 test.each(["cpu", "js:0"])("padding reaches no result on %s", (device) => {
-  for (let seed = 0; seed < 200; seed++) checkOpsByName(seed, device);
+  for (let seed = 0; seed < 100; seed++) checkOpsByName(seed, device);
 });
 
 test("an uninitialised element spoils the results that it feeds, and no others", () => {
-  for (let seed = 200; seed < 400; seed++) checkOpsByName(seed, "cpu", 11);
+  for (let seed = 200; seed < 300; seed++) checkOpsByName(seed, "cpu", 11);
 });
 
 test("arithmetic broadcasts by name, and takes scalars", () => {

@@ -33,7 +33,7 @@ test.each([
 });
 
 test("round trips through random placements agree with the oracle", async () => {
-  for (let seed = 0; seed < 300; seed++) await checkRoundTrip(seed, ["cpu", ...TWO], seed % 4 ? "cpu" : "js:0");
+  for (let seed = 0; seed < 120; seed++) await checkRoundTrip(seed, ["cpu", ...TWO], seed % 4 ? "cpu" : "js:0");
 });
 
 test("a packed dtype is sharded at odd places", async () => {

@@ -5,7 +5,6 @@ import { TensorDesc } from "../core/desc.js";
 import { type ElementType, TYPES, typeOfArray } from "../core/dtype.js";
 import { show, TensorError } from "../core/errors.js";
 import { sameNumbers } from "../core/shape.js";
-import type { TensorView } from "../formats/checkpoint.js";
 import { isScalar, type Scalar } from "../ops/constant.js";
 import type { Rng } from "../ops/rng.js";
 import { scope } from "../runtime/scope.js";
@@ -15,6 +14,7 @@ import type { Tensor } from "../tensor/tensor.js";
 import type { Form } from "./mapping.js";
 import { move, requireMovable, unpacked, withZeroPadding } from "./move.js";
 import { Locator, showPoint } from "./positions.js";
+import type { StoredTensor } from "./types.js";
 
 /** A buffer, by its mapping. */
 export interface Contents {
@@ -71,7 +71,7 @@ export function fromEntries(op: string, type: ElementType, form: Form, entries: 
 }
 
 /** On the cpu. */
-export function fromView(op: string, type: ElementType, form: Form, view: TensorView): Contents {
+export function fromView(op: string, type: ElementType, form: Form, view: StoredTensor): Contents {
   if (typeof view !== "object" || view === null || !Array.isArray(view.shape)) {
     const wanted = "{ dtype, shape, bytes }, as `await checkpoint.view(name)` gives it";
     throw new TensorError("DTYPE", `${op}: expected ${wanted}, not ${show(view)}`);

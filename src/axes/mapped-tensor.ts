@@ -4,7 +4,6 @@ import { checkOptions } from "../core/arguments.js";
 import { type DType, elementType } from "../core/dtype.js";
 import { show, TensorError } from "../core/errors.js";
 import { sameNumbers } from "../core/shape.js";
-import type { TensorView } from "../formats/checkpoint.js";
 import { isScalar, type Scalar } from "../ops/constant.js";
 import type { Rng } from "../ops/rng.js";
 import { scope } from "../runtime/scope.js";
@@ -19,7 +18,7 @@ import { Form, formOf, type Mapping } from "./mapping.js";
 import { shaped } from "./move.js";
 import { formatContents } from "./print.js";
 import { ShardedTensor } from "./sharded-tensor.js";
-import type { Among, Covering, DeviceOptions, Drops, FactorFor, Lacks, Placement } from "./types.js";
+import type { Among, Covering, DeviceOptions, Drops, FactorFor, Lacks, Placement, StoredTensor } from "./types.js";
 
 function deviceIn(op: string, options: DeviceOptions | undefined): string {
   return checkOptions(op, options, ["device"]).device ?? "cpu";
@@ -93,7 +92,7 @@ export class MappedTensor<D extends DType = DType, A extends string = string> {
   static fromSafetensors<D extends DType, A extends string>(
     dtype: D,
     mapping: Mapping<A>,
-    view: TensorView,
+    view: StoredTensor,
     options?: DeviceOptions,
   ): MappedTensor<D, A> {
     const op = "fromSafetensors";

@@ -48,6 +48,13 @@ export interface Placement<C extends string, E extends string, A extends string>
 /** The dtypes that `D` may be contracted with: itself, and for float32 the half types too. */
 export type FactorFor<D extends DType> = D | { [K in DType]: K extends "float32" ? HalfDType : never }[Known<D>];
 
+/** What `await checkpoint.view(name)` gives. */
+export interface StoredTensor {
+  readonly dtype: DType;
+  readonly shape: readonly number[];
+  readonly bytes: Uint8Array;
+}
+
 /** Where a new tensor goes. */
 export interface DeviceOptions {
   /** `"cpu"` by default. */
