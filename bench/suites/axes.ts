@@ -4,21 +4,19 @@ import { allClose, memoryStats, Rng, scope, type Tensor } from "axten";
 import { axes, MappedTensor, type Mapping, m } from "axten/axes";
 import { median } from "../race.js";
 
-const ROUNDS = 31;
-const ROUND_MILLISECONDS = 25;
+const ROW_MILLISECONDS = 3000;
 const SIDE = 4096;
 /** "Instant", and "nothing of that size", as figures. */
 const MAPPING_LIMITS = { milliseconds: 5, bytes: 2 ** 24 };
 
-/** The median milliseconds of each task, over rounds in which they take turns. */
+/** The median milliseconds of each task. They take turns call by call, so that they meet the same noise. */
 function timeTogether(...tasks: (() => unknown)[]): number[] {
   const times = tasks.map((): number[] => []);
-  for (let round = 0; round < ROUNDS; round++) {
+  for (const end = performance.now() + ROW_MILLISECONDS; performance.now() < end; ) {
     for (const [index, task] of tasks.entries()) {
       const start = performance.now();
-      let calls = 0;
-      for (; performance.now() - start < ROUND_MILLISECONDS; calls++) scope(() => void task());
-      times[index].push((performance.now() - start) / calls);
+      scope(() => void task());
+      times[index].push(performance.now() - start);
     }
   }
   return times.map(median);
