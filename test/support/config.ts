@@ -8,7 +8,13 @@ export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 export function builtPackage(test) {
   return {
     root: ROOT,
-    resolve: { alias: { "axten/axes": `${ROOT}dist/axes.js`, "axten/onnx": `${ROOT}dist/onnx.js`, axten: `${ROOT}dist/index.js` } },
+    resolve: {
+      alias: {
+        "axten/axes": `${ROOT}dist/axes.js`,
+        "axten/onnx": `${ROOT}dist/onnx.js`,
+        axten: `${ROOT}dist/index.js`,
+      },
+    },
     test: { testTimeout: 120_000, server: { deps: { external: [/[\\/]dist[\\/]/] } }, ...test },
   };
 }
