@@ -1,5 +1,5 @@
-// Prints the machine's float32 FMA peak and its read bandwidth, per second, on the given number of threads. It shares no
-// code with the kernels that it is the yardstick for.
+// Prints the machine's float32 FMA peak and its read bandwidth, per second, on the given number of threads. It shares
+// no code with the kernels that it is the yardstick for.
 #include <sys/mman.h>
 
 #include <algorithm>

@@ -27,7 +27,8 @@ using ConvertLeaf = void (*)(void* to, const void* from, i64 n);
 enum Fold { kSum, kProduct, kSquares, kExps, kMax, kMin, kFoldCount };
 
 struct FoldLeaves {
-  // Folds each row of a matrix into its own accumulator. Its centre is taken from each value first, for kSquares and kExps.
+  // Folds each row of a matrix into its own accumulator. Its centre is taken from each value first, for kSquares and
+  // kExps.
   void (*rows)(void* accumulators, const void* x, i64 rowStride, i64 rows, i64 columns, const double* centres);
   // Folds each column of a matrix into its own accumulator.
   void (*columns)(void* accumulators, const void* x, i64 rowStride, i64 rows, i64 columns, const double* centres);

@@ -51,3 +51,22 @@ test("a worker can be terminated, and the process can end, with work queued", ()
     process.exit(0);`);
   expect(answer).toBe(300);
 });
+
+test("a failure rejects its own run and those that use its result, and no other", async () => {
+  const stream = new Stream("cpu");
+  const x = tensor([1, 2]);
+  for (let attempt = 0; attempt < 30; attempt++) {
+    let picked = x;
+    const outcomes = await Promise.allSettled([
+      stream.run(() => {
+        products(ones([256, 256]), 2);
+        picked = x.gather(0, tensor([0n, 9n]));
+      }),
+      stream.run(() => x.add(1)),
+      stream.run(() => picked.add(1)),
+    ]);
+    expect(outcomes.map(({ status }) => status)).toEqual(["rejected", "fulfilled", "rejected"]);
+    expect(() => picked.toArray()).toThrow(/index 9/);
+    expect(picked.fill(4).toArray()).toEqual([4, 4]);
+  }
+});

@@ -16,8 +16,8 @@ constexpr i64 kSmallDepth = 64;
 
 bool isSmall(const Product& p) {
   const DType type = p.computeType();
-  return p.cost() <= kSmallCost && p.k <= kSmallDepth && p.n <= leaves.products[type].panelWidth && p.bias.data == nullptr &&
-         p.a.hasRuns(type, p.k) && p.out.hasRuns(type, p.n);
+  return p.cost() <= kSmallCost && p.k <= kSmallDepth && p.n <= leaves.products[type].panelWidth &&
+         p.bias.data == nullptr && p.a.hasRuns(type, p.k) && p.out.hasRuns(type, p.n);
 }
 
 // Each product is one panel, so the batch shares its buffer and goes straight to the leaf.
@@ -30,7 +30,8 @@ void multiplySmall(const Product& p, Cursor& cursor, i64 batches) {
   const Matrix panel = Matrix::dense(buffer.data(), type, leaf.panelWidth);
   for (; batches > 0; batches--, cursor.next()) {
     copyMatrix(panel, {cursor.data(2), p.b.type, p.b.rowStride, p.b.columnStride}, p.k, p.n);
-    leaf.panels({p.m, p.n, p.k, cursor.data(1), p.a.rowStride, panel.data, cursor.data(0), p.out.rowStride, nullptr, 0});
+    leaf.panels(
+        {p.m, p.n, p.k, cursor.data(1), p.a.rowStride, panel.data, cursor.data(0), p.out.rowStride, nullptr, 0});
   }
 }
 

@@ -76,7 +76,15 @@ function requireInnerMatch(op: string, a: View, b: View, bAxis: number): void {
  * The product that models spend their time in: contiguous rows by one matrix, given by its `n` columns and its strides,
  * into a new tensor. Its plan needs no working out. Undefined for any other.
  */
-function rowsByMatrix(op: string, x: View, w: View, n: number, nStride: number, kStride: number, bias?: View): View | undefined {
+function rowsByMatrix(
+  op: string,
+  x: View,
+  w: View,
+  n: number,
+  nStride: number,
+  kStride: number,
+  bias?: View,
+): View | undefined {
   if (!x.contiguous || x.numel === 0 || n === 0) return undefined;
   const last = x.shape.length - 1;
   const k = x.shape[last];
@@ -100,7 +108,8 @@ export function matmul(a: View, b: View, out?: View): View {
   requireRank(op, "each operand", a, 1);
   requireRank(op, "each operand", b, 1);
   requireInnerMatch(op, a, b, Math.max(0, b.shape.length - 2));
-  const usual = out === undefined && b.shape.length === 2 && rowsByMatrix(op, a, b, b.shape[1], b.strides[1], b.strides[0]);
+  const usual =
+    out === undefined && b.shape.length === 2 && rowsByMatrix(op, a, b, b.shape[1], b.strides[1], b.strides[0]);
   return usual || new Product(op, a, b).compute(out);
 }
 

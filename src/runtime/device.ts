@@ -24,6 +24,7 @@ export class Device {
     this.isHost = memory.isHost === true;
     this.kernels = memory.kernels;
     this.pool = new Pool(this, createWatcher);
+    memory.attach?.(() => this.pool.reclaimAll());
   }
 
   /** The kernels, for an op that cannot do without them. */

@@ -8,7 +8,7 @@ export const MAX_SPAN = 2 ** 30;
 
 /** Work on a range of memory that a background thread may not have finished. */
 export interface Fence {
-  /** Blocks until the range may be read, or also written. */
+  /** Blocks until the range may be read, or also written. A read throws if that work failed. */
   settle(writing: boolean): void;
 }
 
@@ -43,6 +43,7 @@ export class HostMemory {
 
   /** Readies the buffer for a caller, by wiping what earlier tensors left past the `used` bytes. */
   lend(used: number): void {
+    this.fence?.settle(false);
     this.fence?.settle(true);
     if (this.isLent) return;
     new Uint8Array(this.buffer, this.byteOffset + used, this.byteLength - used).fill(0);

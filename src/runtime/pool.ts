@@ -118,6 +118,12 @@ export class Pool {
     this.device.memory.trim?.();
   }
 
+  /** As `empty`, after running the collector. */
+  reclaimAll(): void {
+    this.watcher.collect();
+    this.trim(0);
+  }
+
   /** A block that another queue is still using is passed over, or this user would wait for that queue. */
   private takeIdle(blocks: Storage[]): Storage | undefined {
     const { queueing } = this.device.memory;
@@ -157,8 +163,7 @@ export class Pool {
     try {
       return this.device.memory.allocate(capacity);
     } catch {
-      this.watcher.collect();
-      this.trim(0);
+      this.reclaimAll();
     }
     try {
       return this.device.memory.allocate(capacity);

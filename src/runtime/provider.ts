@@ -86,6 +86,12 @@ export interface Marker {
   millisecondsTo(later: Marker): number;
 }
 
+/** A marker that also answers for the work since the queue's last one. */
+export interface Milestone extends Marker {
+  /** Once it has been reached, throws what went wrong in that work, or in the work whose results it read. */
+  requireSound(): void;
+}
+
 /** Work that runs in order, while JavaScript goes on. The provider itself orders the uses of a block across queues. */
 export interface Queue {
   /** Runs `issue`, whose ops on this device go to this queue. */
@@ -93,8 +99,7 @@ export interface Queue {
   mark(): Marker;
   /** Makes later work wait for a marker of the same kind of device. */
   follow(marker: Marker): void;
-  /** Throws, once, what went wrong before a marker that has been reached. */
-  reportFailure(marker: Marker): void;
+  milestone(): Milestone;
 }
 
 /** What a device that works in the background adds. */
@@ -121,6 +126,8 @@ export interface Provider<Handle = unknown> extends MemoryProvider<Handle> {
   readonly queueing?: Queueing<Handle>;
   /** Copies from a block of another device, if it can do that without the host, and says whether it did. */
   copyFromPeer?(handle: Handle, byteOffset: number, source: unknown, sourceOffset: number, byteLength: number): boolean;
+  /** Is given the way to free all that the pool can, for when its own working memory cannot be had. */
+  attach?(reclaim: () => void): void;
   /** Gives back memory that the device itself caches beneath the pool. */
   trim?(): void;
 }

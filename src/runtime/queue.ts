@@ -1,6 +1,6 @@
 /** Waiting for a device's queued work without blocking, and the queue of a device that has none. */
 
-import type { Marker, Queue } from "./provider.js";
+import type { Marker, Milestone, Queue } from "./provider.js";
 
 /** Short work is looked for at every turn of the event loop, and longer work on a timer, which costs no processor. */
 const EAGER_MILLISECONDS = 0.25;
@@ -15,17 +15,19 @@ export async function reached(marker: Marker): Promise<void> {
 
 /** Resolves when the work that is in a queue now is done, and rejects if some of it failed. */
 export async function drained(queue: Queue): Promise<void> {
-  const marker = queue.mark();
-  await reached(marker);
-  queue.reportFailure(marker);
+  const milestone = queue.milestone();
+  await reached(milestone);
+  milestone.requireSound();
 }
 
-class Moment implements Marker {
+class Moment implements Milestone {
   private readonly time = performance.now();
 
   isReached(): boolean {
     return true;
   }
+
+  requireSound(): void {}
 
   millisecondsTo(later: Marker): number {
     return (later as Moment).time - this.time;
@@ -37,5 +39,5 @@ export const immediateQueue: Queue = {
   within: (issue) => issue(),
   mark: () => new Moment(),
   follow: () => {},
-  reportFailure: () => {},
+  milestone: () => new Moment(),
 };

@@ -52,7 +52,12 @@ export class Tensor<D extends DType = any> extends TensorReduceMethods<D> implem
     return this.derive<SumOf<D>>(alongAxis(ROW_OPS.cumsum, viewOf("cumsum", this), axis));
   }
 
-  private runNorm(op: keyof typeof DEFAULT_EPS, weight: unknown, bias: unknown, options: NormOptions | undefined): Tensor<D> {
+  private runNorm(
+    op: keyof typeof DEFAULT_EPS,
+    weight: unknown,
+    bias: unknown,
+    options: NormOptions | undefined,
+  ): Tensor<D> {
     const { eps = DEFAULT_EPS[op] } = checkOptions(op, options, ["eps"]);
     const x = viewOf(op, this);
     return this.derive(norm(op, x, optionalView(op, weight), optionalView(op, bias), checkNumber(op, "eps", eps, 0)));

@@ -139,3 +139,19 @@ test("attention with wide values, and with many masked queries", () => {
     { epsilons: 16, floor: 1 },
   );
 });
+
+test.runIf(hasTwo)("a bad index follows its result across streams and GPUs", async () => {
+  let x = ones([2], { device });
+  const runs = Promise.allSettled([
+    new Stream(device).run(() => {
+      x = x.gather(0, tensor([0n, 9n], { device }));
+    }),
+    new Stream(device).run(() => {
+      x = x.clone();
+    }),
+  ]);
+  expectError(() => x.to("cuda:1").toArray(), "RANGE", /index 9/);
+  expect((await runs).map(({ status }) => status)).toEqual(["rejected", "rejected"]);
+  await Promise.allSettled([device, "cuda:1"].map((name) => ones([1], { device: name }).read()));
+  expect(ones([2], { device }).sum().item()).toBe(2);
+});

@@ -70,6 +70,18 @@ test("on a small GPU, forgotten tensors are reclaimed in a loop that never yield
   expect(outcomeOf(body, { STAND_IN_MEMORY: "50000000" }).result).toEqual(["OUT_OF_MEMORY", message, 2 ** 23, 2]);
 });
 
+test("working memory makes the pool give way, and a worker's memory goes with it", () => {
+  const body = `
+    const { Worker } = require("node:worker_threads");
+    for (let turn = 0; turn < 3; turn++) {
+      await require("node:events").once(new Worker('require("axten").empty([3e6], { device: "cuda" })', { eval: true }), "exit");
+    }
+    const x = ax.arange(0, 1e5, { device });
+    ax.empty([3.6e6], { device }).dispose();
+    return x.topk(1).values.item();`;
+  expect(outcomeOf(body, { STAND_IN_MEMORY: "16777216" }).result).toBe(99999);
+});
+
 test("each worker thread makes the context its own", () => {
   const sum = runScript(`
     import { once } from "node:events";

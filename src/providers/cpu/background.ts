@@ -3,16 +3,14 @@
 import type { TensorError } from "../../core/errors.js";
 import type { LoopPlan } from "../../plan/loop.js";
 import type { Fence, HostMemory } from "../../runtime/host-memory.js";
-import type { Marker } from "../../runtime/provider.js";
+import type { Marker, Milestone } from "../../runtime/provider.js";
 import type { NativeQueue } from "./addon.js";
 import { failureOf } from "./command.js";
 
 /** Whose work a command is. */
 export interface Owner {
-  /** Not yet reported, oldest first. */
-  failures: { readonly ticket: number; readonly error: TensorError }[];
-  /** What its work has touched since then. Their fences stay until the report, so that reading them throws. */
-  readonly doubtful: HostMemory[];
+  /** The first since its last milestone. */
+  failure: TensorError | undefined;
 }
 
 export interface Job {
@@ -24,31 +22,43 @@ export interface Job {
   readonly written: number;
 }
 
-/** With this many commands waiting, the caller waits for half of them, which bounds the memory that they take. */
+/** Past either of these the caller waits, which bounds what commands and forgotten results take. */
 const MOST_WAITING = 2 ** 16;
+const MOST_WAITING_BYTES = 2 ** 29;
 const RETIRE_EVERY = 64;
 const READ_CLOCK = new Float64Array(0);
 
 class TicketFence implements Fence {
   lastUse = 0;
   lastWrite = 0;
-  writer: Owner | undefined;
+  /** Why its contents are wrong: the work that wrote them failed, or read something that was wrong. */
+  failure: TensorError | undefined;
 
-  constructor(private readonly background: Background) {}
+  constructor(
+    private readonly background: Background,
+    private readonly memory: HostMemory,
+    /** What it counts for in the bytes that are waiting. */
+    public bytes: number,
+  ) {}
 
   settle(writing: boolean): void {
     this.background.wait(writing ? this.lastUse : this.lastWrite);
-    const failure = this.writer?.failures[0];
-    if (!writing && failure !== undefined && failure.ticket <= this.lastWrite) throw failure.error;
+    if (writing) this.memory.fence = undefined;
+    else if (this.failure !== undefined) throw this.failure;
   }
 }
 
-export class TicketMarker implements Marker {
+const fenceOf = (memory: HostMemory): TicketFence | undefined => memory.fence as TicketFence | undefined;
+
+export class TicketMarker implements Milestone {
   milliseconds = NaN;
+  failure: TensorError | undefined;
 
   constructor(
     private readonly background: Background,
     readonly ticket: number,
+    /** Whose failure it takes, if it is a milestone. */
+    readonly owner: Owner | undefined,
   ) {}
 
   isReached(): boolean {
@@ -60,12 +70,16 @@ export class TicketMarker implements Marker {
     this.background.wait(Math.max(this.ticket, end.ticket));
     return end.milliseconds - this.milliseconds;
   }
+
+  requireSound(): void {
+    if (this.failure !== undefined) throw this.failure;
+  }
 }
 
 export class Background {
   private readonly waiting = new Map<number, Job | TicketMarker>();
-  /** Where one owner reads another's unfinished result, and so shares any failure before it. */
-  private borrowings: [ticket: number, reader: Owner, writer: Owner, written: number][] = [];
+  private readonly failures = new Map<number, TensorError>();
+  private waitingBytes = 0;
   private issued = 0;
   private retired = 0;
 
@@ -76,22 +90,26 @@ export class Background {
     const ticket = ++this.issued;
     this.waiting.set(ticket, job);
     for (const [index, memory] of job.memories.entries()) {
-      memory.fence ??= new TicketFence(this);
-      const fence = memory.fence as TicketFence;
+      const writes = index < job.written;
+      const fence = fenceOf(memory) ?? new TicketFence(this, memory, writes ? memory.byteLength : 0);
+      if (memory.fence === undefined) this.waitingBytes += fence.bytes;
+      memory.fence = fence;
       fence.lastUse = ticket;
-      if (index >= job.written && fence.writer && fence.writer !== job.owner)
-        this.borrowings.push([ticket, job.owner, fence.writer, fence.lastWrite]);
-      if (index >= job.written) continue;
-      fence.lastWrite = ticket;
-      fence.writer = job.owner;
+      if (writes) fence.lastWrite = ticket;
     }
-    if (this.waiting.size > MOST_WAITING) this.wait(ticket - MOST_WAITING / 2);
-    else if (ticket % RETIRE_EVERY === 0) this.retire();
+    if (ticket % RETIRE_EVERY === 0) this.retire();
+    // One large op may pass the bound by itself, and waiting for it would gain nothing.
+    while (
+      this.waiting.size > MOST_WAITING ||
+      (this.waitingBytes > MOST_WAITING_BYTES && this.waiting.size > RETIRE_EVERY)
+    ) {
+      this.wait(this.retired + 1);
+    }
   }
 
-  mark(): TicketMarker {
+  mark(owner?: Owner): TicketMarker {
     this.native.push(READ_CLOCK);
-    const marker = new TicketMarker(this, ++this.issued);
+    const marker = new TicketMarker(this, ++this.issued, owner);
     this.waiting.set(marker.ticket, marker);
     return marker;
   }
@@ -103,40 +121,37 @@ export class Background {
     this.retire();
   }
 
-  /** Lets go of the work that is done, and gives its last ticket. */
+  /** Lets go of the work that is done, in order, and gives its last ticket. */
   retire(): number {
     const completed = this.native.completed();
     for (const report of this.native.takeReports()) {
-      const { ticket } = report;
-      const entry = this.waiting.get(ticket) as Job | TicketMarker;
+      const entry = this.waiting.get(report.ticket) as Job | TicketMarker;
       if (entry instanceof TicketMarker) entry.milliseconds = report.milliseconds;
-      else entry.owner.failures.push({ ticket, error: failureOf(entry.name, entry.plan, report) });
+      else this.failures.set(report.ticket, failureOf(entry.name, entry.plan, report));
     }
-    for (const [
-      ticket,
-      reader,
-      {
-        failures: [failure],
-      },
-      written,
-    ] of this.borrowings) {
-      if (ticket <= completed && failure?.ticket <= written) reader.failures.push({ ticket, error: failure.error });
-    }
-    this.borrowings = this.borrowings.filter(([ticket]) => ticket > completed);
     while (this.retired < completed) {
       const entry = this.waiting.get(++this.retired) as Job | TicketMarker;
       this.waiting.delete(this.retired);
-      if (entry instanceof TicketMarker) continue;
-      if (entry.owner.failures.length > 0) entry.owner.doubtful.push(...entry.memories);
-      else this.unfence(entry.memories);
+      if (!(entry instanceof TicketMarker)) this.finish(entry);
+      else if (entry.owner !== undefined) [entry.failure, entry.owner.failure] = [entry.owner.failure, undefined];
     }
     return completed;
   }
 
-  /** Takes the fences off those memories that have no more work queued. */
-  unfence(memories: readonly HostMemory[]): void {
-    for (const memory of memories) {
-      if (memory.fence instanceof TicketFence && memory.fence.lastUse <= this.retired) memory.fence = undefined;
+  /** A failure passes from inputs to outputs. A fence comes off when it has neither work nor a failure to tell of. */
+  private finish({ owner, memories, written }: Job): void {
+    const inherited = memories.slice(written).map((memory) => fenceOf(memory)?.failure);
+    const failure = this.failures.get(this.retired) ?? inherited.find(Boolean);
+    this.failures.delete(this.retired);
+    owner.failure ??= failure;
+    for (const [index, memory] of memories.entries()) {
+      const fence = fenceOf(memory);
+      if (fence === undefined) continue;
+      if (index < written) fence.failure = failure;
+      if (fence.lastUse > this.retired) continue;
+      this.waitingBytes -= fence.bytes;
+      fence.bytes = 0;
+      if (fence.failure === undefined) memory.fence = undefined;
     }
   }
 }

@@ -6,9 +6,9 @@
 import { bytesFor } from "../../core/dtype.js";
 import { type LoopPlan, reachOf } from "../../plan/loop.js";
 import { HostMemory } from "../../runtime/host-memory.js";
-import type { Input, Marker, Operand, Queue, Queueing } from "../../runtime/provider.js";
+import type { Input, Operand, Queue, Queueing } from "../../runtime/provider.js";
 import type { Addon, NativeKernels } from "./addon.js";
-import { Background, type Owner, type TicketMarker } from "./background.js";
+import { Background, type Owner } from "./background.js";
 import { CommandBlock } from "./command.js";
 
 const memoryOf = (operand: Input): HostMemory | undefined => operand.storage?.handle as HostMemory | undefined;
@@ -71,7 +71,8 @@ export class Scheduler implements Queueing<HostMemory> {
     if (background !== undefined) {
       // Queued work may be reading shared memory through another tensor, which no fence of this one would show.
       if (memoryOf(operands[0])?.isShared) background.wait();
-      for (let n = 0; n < operands.length; n++) memoryOf(operands[n])?.fence?.settle(n < written);
+      // Inputs first, for an output that is also an input forgets its failure.
+      for (let n = operands.length - 1; n >= 0; n--) memoryOf(operands[n])?.fence?.settle(n < written);
     }
     block.encode(family, op, parameter, plan, operands, tail);
     block.execute(name, plan);
@@ -80,7 +81,7 @@ export class Scheduler implements Queueing<HostMemory> {
   createQueue(): Queue {
     this.background ??= new Background(new this.addon.Queue());
     const { background } = this;
-    const owner: Owner = { failures: [], doubtful: [] };
+    const owner: Owner = { failure: undefined };
     return {
       within: (issue) => {
         const outer = this.current;
@@ -93,13 +94,7 @@ export class Scheduler implements Queueing<HostMemory> {
       },
       mark: () => background.mark(),
       follow: () => {},
-      reportFailure: (marker: Marker) => {
-        const { ticket } = marker as TicketMarker;
-        const [first] = owner.failures;
-        owner.failures = owner.failures.filter((failure) => failure.ticket > ticket);
-        if (owner.failures.length === 0) background.unfence(owner.doubtful.splice(0));
-        if (first !== undefined && first.ticket <= ticket) throw first.error;
-      },
+      milestone: () => background.mark(owner),
     };
   }
 

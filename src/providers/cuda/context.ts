@@ -11,6 +11,8 @@ export interface Pinned {
   readonly bytes: Uint8Array;
 }
 
+const OLDEST_ARCHITECTURE = 75;
+
 export class Context {
   readonly driver: Driver;
   readonly handle: number;
@@ -36,6 +38,10 @@ export class Context {
     this.architecture =
       10 * attribute(CONSTANTS.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
       attribute(CONSTANTS.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+    if (this.architecture < OLDEST_ARCHITECTURE) {
+      const problem = `this GPU is sm_${this.architecture}, and the kernels need sm_${OLDEST_ARCHITECTURE} (Turing) or later`;
+      throw new TensorError("DEVICE", `cuda:${index}: ${problem}; use "cpu"`);
+    }
     this.multiprocessors = attribute(CONSTANTS.CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
     this.handle = received((slot) => call.cuDevicePrimaryCtxRetain(slot, device));
     this.enter();

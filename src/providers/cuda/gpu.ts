@@ -1,21 +1,26 @@
 /** One GPU's memory and queues: all of its provider but the kernels. */
 
-import type { Marker, Provider, Queue, Queueing } from "../../runtime/provider.js";
+import { isMainThread } from "node:worker_threads";
+import type { Marker, Milestone, Provider, Queue, Queueing } from "../../runtime/provider.js";
 import { CONSTANTS } from "./bindings.js";
 import { Context } from "./context.js";
 import { CudaEvent } from "./event.js";
 import { received } from "./ffi.js";
 import { Block, type Lane, Lanes } from "./lanes.js";
-import { finishLater, finishNow, Staging } from "./staging.js";
+import { finishNow, Staging } from "./staging.js";
 
-class LaneMarker extends CudaEvent {
+class LaneMilestone extends CudaEvent implements Milestone {
   /** The fault that had last been reported when it was recorded. */
-  readonly known: Lane["lastReported"];
+  private readonly known: Lane["lastReported"];
 
-  constructor(lane: Lane) {
-    super(lane.context, true);
+  constructor(private readonly lane: Lane) {
+    super(lane.context);
     this.known = lane.lastReported;
     this.record(lane.stream);
+  }
+
+  requireSound(): void {
+    this.lane.requireSound(this.known);
   }
 }
 
@@ -36,15 +41,15 @@ class LaneQueue implements Queue {
   }
 
   mark(): Marker {
-    return new LaneMarker(this.lane);
+    return new CudaEvent(this.lane.context, true).record(this.lane.stream);
   }
 
   follow(marker: Marker): void {
     this.lane.waitFor(marker as CudaEvent);
   }
 
-  reportFailure(marker: Marker): void {
-    this.lane.requireSound((marker as LaneMarker).known);
+  milestone(): Milestone {
+    return new LaneMilestone(this.lane);
   }
 }
 
@@ -56,12 +61,34 @@ export class Gpu implements Provider<Block>, Queueing<Block> {
   readonly queueing = this;
   private readonly staging: Staging;
   private readonly usual: Queue;
+  private readonly blocks = new Set<Block>();
+  private reclaim = (): void => {};
 
   constructor(index: number) {
     this.context = new Context(index);
     this.lanes = new Lanes(this.context);
     this.staging = new Staging(this.context);
     this.usual = new LaneQueue(this.lanes, this.lanes.usual);
+    // The context outlives a worker thread, and so would the memory that it had there.
+    if (!isMainThread) {
+      process.once("exit", () => {
+        for (const block of this.blocks) this.free(block);
+      });
+    }
+  }
+
+  attach(reclaim: () => void): void {
+    this.reclaim = reclaim;
+  }
+
+  /** A kernel's working memory, which bypasses the pool and so must make it give way. */
+  allocateScratch(byteLength: number): Block {
+    try {
+      return this.allocate(byteLength);
+    } catch {
+      this.reclaim();
+      return this.allocate(byteLength);
+    }
   }
 
   allocate(byteLength: number): Block {
@@ -73,11 +100,14 @@ export class Gpu implements Provider<Block>, Queueing<Block> {
       this.trim();
       driver.call.cuMemAllocAsync(slot, byteLength, lane.stream);
     });
-    return new Block(address, lane);
+    const block = new Block(address, lane);
+    this.blocks.add(block);
+    return block;
   }
 
   /** On the lane that wrote it, so that freeing a stream's result does not hold up the caller's own work. */
   free(block: Block): void {
+    if (!this.blocks.delete(block)) return;
     const lane = block.writer;
     const address = lane.use(block, true);
     this.context.enter().call.cuMemFreeAsync(address, lane.stream);
@@ -100,13 +130,13 @@ export class Gpu implements Provider<Block>, Queueing<Block> {
   }
 
   writeLater(queue: Queue, block: Block, byteOffset: number, bytes: Uint8Array): Promise<void> {
-    return finishLater(this.staging.upload(laneOf(queue), block, byteOffset, bytes));
+    return this.staging.finishLater(this.staging.upload(laneOf(queue), block, byteOffset, bytes), bytes.length);
   }
 
   async readLater(queue: Queue, block: Block, byteOffset: number, into: Uint8Array): Promise<void> {
     const lane = laneOf(queue);
     const known = lane.lastReported;
-    await finishLater(this.staging.download(lane, block, byteOffset, into));
+    await this.staging.finishLater(this.staging.download(lane, block, byteOffset, into), into.length);
     lane.requireSound(known);
   }
 
@@ -115,6 +145,7 @@ export class Gpu implements Provider<Block>, Queueing<Block> {
     const [lane, theirs] = [this.lanes.current, source.writer];
     const [to, from] = [lane.use(block, true) + byteOffset, theirs.use(source, false) + sourceOffset];
     lane.follow(theirs);
+    lane.dependOn(theirs);
     this.context
       .enter()
       .call.cuMemcpyPeerAsync(to, this.context.handle, from, theirs.context.handle, byteLength, lane.stream);

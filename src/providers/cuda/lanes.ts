@@ -35,6 +35,7 @@ export class Lane {
   lastReported: TensorError | undefined;
   /** The lanes whose unfinished results have been read here, and a fault of theirs that is yet to be reported here. */
   private readonly sources = new Set<Lane>();
+  private readonly dependants = new Set<Lane>();
   private inherited: TensorError | undefined;
 
   constructor(
@@ -69,9 +70,19 @@ export class Lane {
     this.caughtUp[other.number] = ++other.clock;
   }
 
+  /** Notes that this lane reads another's unfinished result, and so shares its faults and those of its own sources. */
+  dependOn(other: Lane): void {
+    this.inherited ??= other.inherited;
+    for (const source of [other, ...other.sources]) {
+      if (source === this) continue;
+      this.sources.add(source);
+      source.dependants.add(this);
+    }
+  }
+
   /** Comes before any work on a block. Lanes that only read it do not wait for each other. */
   use(block: Block, writing: boolean): number {
-    if (!writing && this.lags(block.writer, block.writtenAt)) this.sources.add(block.writer);
+    if (!writing && this.lags(block.writer, block.writtenAt)) this.dependOn(block.writer);
     this.catchUp(block.writer, block.writtenAt);
     if (writing) {
       for (let lane = 0; lane < block.readAt.length; lane++) {
@@ -108,7 +119,7 @@ export class Lane {
     const own = this.ownFault();
     if (own !== undefined) {
       this.fault[0] = 0n;
-      for (const lane of this.siblings) if (lane.sources.delete(this)) lane.inherited ??= own;
+      for (const lane of this.dependants) if (lane.sources.delete(this)) lane.inherited ??= own;
     }
     const fault = own ?? this.inherited ?? [...this.sources].map((lane) => lane.ownFault()).find(Boolean);
     this.inherited = undefined;

@@ -107,9 +107,9 @@ export class Launcher {
     const bytes = count * Math.ceil(type.bits / 8);
     let handle: Block;
     try {
-      handle = this.gpu.allocate(bytes);
+      handle = this.gpu.allocateScratch(bytes);
     } catch (cause) {
-      const message = `cuda: cannot allocate ${bytes} bytes of working memory (${messageOf(cause)}); dispose tensors and call emptyCache`;
+      const message = `cuda: cannot allocate ${bytes} bytes of working memory (${messageOf(cause)}); dispose tensors or use smaller ones`;
       throw new TensorError("OUT_OF_MEMORY", message, { cause });
     }
     try {

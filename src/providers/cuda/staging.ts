@@ -47,10 +47,19 @@ class Stages {
 export class Staging {
   private readonly small: Stages;
   private readonly large: Stages;
+  private turn: Promise<void> = Promise.resolve();
 
   constructor(private readonly context: Context) {
     this.small = new Stages(context, SMALL_BYTES, SMALL_BUFFERS);
     this.large = new Stages(context, LARGE_BYTES, LARGE_BUFFERS);
+  }
+
+  /** Large copies take turns. They share one bus anyway, and that bounds the pinned memory. */
+  finishLater(copy: Copy, byteLength: number): Promise<void> {
+    if (byteLength <= SMALL_BYTES) return pump(copy);
+    const finished = this.turn.then(() => pump(copy));
+    this.turn = finished.catch(() => {});
+    return finished;
   }
 
   /** When it ends, the bytes have left the caller's memory, and the rest is queued. */
@@ -103,7 +112,7 @@ export function finishNow(copy: Copy): void {
 }
 
 /** Even when the GPU keeps up, the event loop gets a turn between large pieces. */
-export async function finishLater(copy: Copy): Promise<void> {
+async function pump(copy: Copy): Promise<void> {
   let first = true;
   for (const event of copy) {
     if (!first) await new Promise(setImmediate);

@@ -11,8 +11,10 @@ import { arrangeGemm, gemm, takesTypes } from "./blas.js";
 import { copy } from "./map.js";
 import { advanced, forOperands, packLength } from "./operands.js";
 
-/** cuBLAS cannot multiply float32 by a half type, so the weights pass through a float32 buffer of at most this many elements. */
+/** cuBLAS cannot multiply float32 by a half type, so the weights pass through a float32 buffer of about this many elements. */
 const WIDENED_ELEMENTS = 2 ** 22;
+/** A narrower strip would make a poor product, so a very deep or batched one may take a larger buffer. */
+const NARROWEST_STRIP = 128;
 /** Past this depth, a warp for each column is too few threads. */
 const MOST_THIN_DEPTH = 2 ** 16;
 
@@ -66,7 +68,7 @@ function widenInStrips(launcher: Launcher, plan: LoopPlan, operands: readonly Op
   const weights = plan.strides[2];
   const moving = [...plan.shape.keys()].filter((loop) => loop < m && weights[loop] !== 0);
   const perColumn = numelOf([...moving, k].map((loop) => plan.shape[loop]));
-  const width = Math.min(plan.shape[n], Math.max(1, Math.floor(WIDENED_ELEMENTS / perColumn)));
+  const width = Math.min(plan.shape[n], Math.max(NARROWEST_STRIP, Math.floor(WIDENED_ELEMENTS / perColumn)));
   const order = [...moving, ...(weights[k] === 1 ? [n, k] : [k, n])];
   const strip = plan.shape.with(n, width);
   const dense = plan.shape.map((_, loop) =>
