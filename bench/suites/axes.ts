@@ -23,7 +23,7 @@ function timeTogether(...tasks: (() => unknown)[]): number[] {
 }
 
 function report(name: string, figures: string, holds: boolean): void {
-  console.log(`${name.padEnd(44)} ${figures}  ${holds ? "holds" : "MISSED"}`);
+  console.log(`${name}: ${figures}: ${holds ? "holds" : "MISSED"}`);
 }
 
 function ratioOf([ours, plain]: number[], target: number): [figures: string, holds: boolean] {
