@@ -3,6 +3,7 @@
 set -euo pipefail
 
 case "${1:-}" in
+  newest-node) packages=("nodejs>=24") ;;
   torch) packages=(python=3.12 pytorch-cpu transformers safetensors ml_dtypes numpy) ;;
   openblas) packages=(python=3.12 numpy "libblas=*=*openblas") ;;
   cuda) packages=(cuda-version=13.0 cuda-nvrtc cuda-nvrtc-dev cuda-cudart-dev cuda-crt-dev_linux-64 cuda-driver-dev libcublas-dev) ;;

@@ -1,6 +1,15 @@
-// Builds the addon. A failure does not fail the install, for the library still works without it, slowly.
+// Builds the addon, unless the package came with one that loads here. A checkout always builds, for its source changes.
+// A failure does not fail the install, for the library still works without it, slowly.
 import { spawnSync } from "node:child_process";
+import { existsSync } from "node:fs";
 
-const { status } = spawnSync("node-gyp rebuild --jobs max", { shell: true, stdio: "inherit" });
-if (status !== 0)
-  console.warn('axten: the native addon did not build, so "cpu" will run on the slow portable provider.');
+// Another process tries it, so that a binary which crashes leads to a build too.
+const prebuiltLoads = () =>
+  spawnSync(process.execPath, ["-e", 'require("node-gyp-build")()'], { env: { ...process.env, PREBUILDS_ONLY: "1" } })
+    .status === 0;
+
+if (existsSync("src") || !prebuiltLoads()) {
+  const { status } = spawnSync("node-gyp rebuild --jobs max", { shell: true, stdio: "inherit" });
+  if (status !== 0)
+    console.warn('axten: the native addon did not build, so "cpu" will run on the slow portable provider.');
+}

@@ -8,6 +8,8 @@ export { type Layout, TensorDesc, type TensorDescJson } from "./core/desc.js";
 export { type DType, storageBytes } from "./core/dtype.js";
 export { TensorError, type TensorErrorCode } from "./core/errors.js";
 export type { Checkpoint, TensorInfo, TensorView } from "./formats/checkpoint.js";
+export { loadNpy, loadNpz } from "./formats/numpy-read.js";
+export { saveNpy, saveNpz } from "./formats/numpy-write.js";
 export { loadSafetensors, openSafetensors } from "./formats/safetensors-read.js";
 export { encodeSafetensors, saveSafetensors } from "./formats/safetensors-write.js";
 export type { Weights } from "./formats/weights.js";
@@ -24,3 +26,4 @@ export { allClose, attention, concat, stack, where } from "./tensor/functions.js
 export { fuse } from "./tensor/fuse.js";
 export { type TensorLike, TensorLikeBase } from "./tensor/like.js";
 export { Tensor } from "./tensor/tensor.js";
+export { fromTransferable, toTransferable } from "./tensor/transfer.js";

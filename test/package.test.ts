@@ -107,7 +107,7 @@ test("the addon refuses a plan that leaves its buffer", () => {
   expect([...data]).toEqual([-1, -2, -3, -4]);
 });
 
-const LAYERS = { core: 0, plan: 1, runtime: 2, providers: 3, ops: 3, tensor: 4, formats: 5, axes: 5, onnx: 5 };
+const LAYERS = { core: 0, plan: 1, runtime: 2, providers: 3, ops: 3, tensor: 4, formats: 5, axes: 5, onnx: 5, cli: 6 };
 const TOP = 6;
 
 test("imports point only to lower layers, and no provider knows another", () => {

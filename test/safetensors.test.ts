@@ -110,7 +110,7 @@ describe("reading", () => {
     expectError(() => weights.get("head.bias"), "DISPOSED", /disposed/);
   });
 
-  test("a file that shrinks, is closed, is missing or is a folder says so", async () => {
+  test("a file that shrinks, is closed, is missing or is an empty folder says so", async () => {
     const folder = scratchFolder();
     const path = join(folder, "a.safetensors");
     await saveSafetensors(path, { x: arange(0, 99) });
@@ -120,7 +120,7 @@ describe("reading", () => {
     checkpoint.dispose();
     await expectRejection(checkpoint.get("x"), "DISPOSED", /disposed/);
     await expectRejection(openSafetensors(join(folder, "b")), "FORMAT", /no such file/);
-    await expectRejection(openSafetensors(folder), "FORMAT", /folder/);
+    await expectRejection(openSafetensors(scratchFolder()), "FORMAT", /folder .* has no/);
   });
 
   const twice = JSON.stringify(entry([0], 0, 0));

@@ -1,6 +1,5 @@
 /** A BERT encoder with mean pooling, as sentence-transformers uses it. */
 
-import { join } from "node:path";
 import { attention, loadSafetensors, scope, type Tensor, tensor } from "axten";
 import { readJson } from "../hub.js";
 
@@ -18,7 +17,7 @@ export type Embedder = (sentences: readonly (readonly number[])[]) => Tensor<"fl
 export async function loadEmbedder(folder: string, device?: string): Promise<Embedder> {
   const config = await readJson<BertConfig>(folder, "config.json");
   if (config.model_type !== "bert") throw new Error(`this example runs the model type bert, not ${config.model_type}`);
-  using weights = await loadSafetensors(join(folder, "model.safetensors"), { device, dtype: "float32" });
+  using weights = await loadSafetensors(folder, { device, dtype: "float32" });
   const pair = (name: string): Tensor[] => [weights.get(`${name}.weight`), weights.get(`${name}.bias`)];
   const norm = (name: string) => {
     const [weight, bias] = pair(`${name}.LayerNorm`);

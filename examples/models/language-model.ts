@@ -1,6 +1,5 @@
 /** Loads a GPT-2 or Llama checkpoint, and draws tokens from it. */
 
-import { join } from "node:path";
 import { type DType, loadSafetensors, type Rng, scope, tensor } from "axten";
 import { readJson } from "../hub.js";
 import { type Decoder, KvCache } from "./decoder.js";
@@ -23,7 +22,7 @@ export async function loadLanguageModel(
   if (!["gpt2", "llama"].includes(config.model_type)) {
     throw new Error(`this example runs the model types gpt2 and llama, not ${config.model_type}`);
   }
-  using weights = await loadSafetensors(join(folder, "model.safetensors"), options);
+  using weights = await loadSafetensors(folder, options);
   const decoder = config.model_type === "gpt2" ? gpt2(config, weights) : llama(config, weights);
   return { ...decoder, device: options.device, stopIds: [config.eos_token_id ?? []].flat() };
 }

@@ -3,17 +3,18 @@
 import { checkOptions } from "../core/arguments.js";
 import { bytesFor, type DType, type ElementType, elementType, TYPES } from "../core/dtype.js";
 import { show, TensorError } from "../core/errors.js";
-import type { Shape } from "../core/shape.js";
+import { rowMajorStrides, type Shape } from "../core/shape.js";
 import { moveBytes } from "../ops/bytes.js";
-import { cast, withShape } from "../ops/copy.js";
+import { cast, clone, withShape } from "../ops/copy.js";
 import { makeArray } from "../ops/read.js";
 import { allocate, tidy, type View } from "../ops/view.js";
 import { narrow } from "../ops/views.js";
 import type { Device } from "../runtime/device.js";
-import { type HostMemory, MAX_SPAN } from "../runtime/host-memory.js";
+import type { HostMemory } from "../runtime/host-memory.js";
 import { resolveDevice } from "../runtime/registry.js";
 import { Tensor } from "../tensor/tensor.js";
 import { lookUp } from "./names.js";
+import { overlapped, PROGRESS_OPTIONS, type ProgressOptions, Tracker } from "./progress.js";
 import type { ByteSource } from "./source.js";
 import { Weights } from "./weights.js";
 
@@ -39,6 +40,9 @@ export interface LoadOptions {
   dtype?: DType;
 }
 
+/** Where a whole file's tensors go, and how the load is followed. */
+export interface LoadAllOptions extends LoadOptions, ProgressOptions {}
+
 /** @internal */
 export interface Entry {
   /** Undefined for a type that the format has and we lack. */
@@ -49,6 +53,8 @@ export interface Entry {
   readonly source: ByteSource;
   readonly position: number;
   readonly byteLength: number;
+  /** Its first axis varies fastest, as in Fortran. */
+  readonly columnMajor?: boolean;
 }
 
 interface Placement {
@@ -68,6 +74,10 @@ export function placementOf(op: string, options: LoadOptions | undefined): Place
 
 /** A tensor that is converted or uploaded passes through the cpu in pieces of this many elements. */
 const STAGED_ELEMENTS = 2 ** 20;
+
+/** Copying from the page cache into fresh memory is bound by one core, so reads of this size overlap, this many at once. */
+const READ_BYTES = 2 ** 24;
+const READS = 4;
 
 /** Runs `steps` on a view that is not yet any tensor's, and gives its memory back if they fail or `keep` is false. */
 async function holding(view: View, keep: boolean, steps: () => Promise<void>): Promise<View> {
@@ -89,6 +99,8 @@ export class Checkpoint {
   readonly metadata: Readonly<Record<string, string>>;
   readonly #entries: ReadonlyMap<string, Entry>;
   #sources: readonly ByteSource[] | undefined;
+  /** Set by `loadAll`, whose checkpoint no caller has. */
+  #tracker: Tracker | undefined;
 
   /** @internal */
   constructor(entries: ReadonlyMap<string, Entry>, metadata: Record<string, string>, sources: readonly ByteSource[]) {
@@ -103,7 +115,10 @@ export class Checkpoint {
     const entry = lookUp(op, this.#entries, name);
     if (entry.dtype !== undefined) return { ...entry, dtype: entry.dtype };
     const problem = `tensor ${show(name)} has the dtype ${entry.storedAs}, which this library lacks`;
-    throw new TensorError("UNSUPPORTED", `${op}: ${problem}; the others can be read one by one with openSafetensors`);
+    const remedy = op.endsWith("Safetensors")
+      ? "the others can be read one by one with openSafetensors"
+      : "convert it in Python";
+    throw new TensorError("UNSUPPORTED", `${op}: ${problem}; ${remedy}`);
   }
 
   #requireOpen(op: string): void {
@@ -118,10 +133,13 @@ export class Checkpoint {
     length: number,
     span: (at: number, size: number) => Uint8Array,
   ): Promise<void> {
-    for (let done = 0; done < length; done += MAX_SPAN) {
+    await overlapped(Math.ceil(length / READ_BYTES), READS, async (index) => {
       this.#requireOpen(op);
-      await entry.source.read(op, span(done, Math.min(MAX_SPAN, length - done)), entry.position + skip + done);
-    }
+      const done = index * READ_BYTES;
+      const size = Math.min(READ_BYTES, length - done);
+      await entry.source.read(op, span(done, size), entry.position + skip + done);
+      this.#tracker?.advance(size);
+    });
   }
 
   #readInto(op: string, entry: Entry, skip: number, host: View): Promise<void> {
@@ -147,6 +165,25 @@ export class Checkpoint {
     });
   }
 
+  async #loadRowMajor(op: string, name: string, placement: Placement): Promise<View> {
+    const loaded = await this.#load(op, name, placement);
+    if (!this.#entries.get(name)?.columnMajor) return loaded;
+    const { shape } = loaded;
+    try {
+      return tidy(() => clone(op, loaded.arranged(op, shape, rowMajorStrides(shape.toReversed()).toReversed())));
+    } finally {
+      loaded.device.pool.recycle(loaded.storage);
+    }
+  }
+
+  /**
+   * What the header says of every tensor, those whose dtype we lack too.
+   * @internal
+   */
+  get entries(): ReadonlyMap<string, Entry> {
+    return this.#entries;
+  }
+
   /** A tensor's dtype, shape and size, without reading it. */
   info(name: string): TensorInfo {
     const { dtype, shape, byteLength } = this.#find("info", name);
@@ -163,20 +200,27 @@ export class Checkpoint {
 
   /** Reads one tensor. */
   async get(name: string, options?: LoadOptions): Promise<Tensor> {
-    return new Tensor(await this.#load("get", name, placementOf("get", options)));
+    return new Tensor(await this.#loadRowMajor("get", name, placementOf("get", options)));
   }
 
   /** @internal */
-  async loadAll(op: string, placement: Placement): Promise<Weights> {
-    for (const name of this.names) this.#find(op, name);
-    const weights = new Weights();
+  async loadAll(op: string, placement: Placement, tracker: Tracker): Promise<Weights> {
+    const { names } = this;
+    for (const name of names) this.#find(op, name);
+    this.#tracker = tracker;
+    tracker.start(this.#entries.values());
+    const views: View[] = [];
     try {
-      for (const name of this.names) weights.add(name, await this.#load(op, name, placement));
-      return weights;
+      await overlapped(names.length, placement.device.isHost ? READS : 1, async (index) => {
+        views[index] = await this.#loadRowMajor(op, names[index], placement);
+      });
     } catch (error) {
-      weights.dispose();
+      for (const view of views) view?.device.pool.recycle(view.storage);
       throw error;
     }
+    const weights = new Weights();
+    for (const [index, name] of names.entries()) weights.add(name, views[index]);
+    return weights;
   }
 
   /** Closes the file. Tensors that were read stay usable. Disposing twice is harmless. */
@@ -188,5 +232,26 @@ export class Checkpoint {
   /** Disposes it at the end of a `using` block. */
   [Symbol.dispose](): void {
     this.dispose();
+  }
+}
+
+/**
+ * Opens a source, reads all of it, and closes it.
+ * @internal
+ */
+export async function loadWith(
+  open: (op: string, source: unknown) => Promise<Checkpoint>,
+  op: string,
+  source: unknown,
+  options: LoadAllOptions | undefined,
+): Promise<Weights> {
+  const { device, dtype, ...following } = checkOptions(op, options, ["device", "dtype", ...PROGRESS_OPTIONS]);
+  const placement = placementOf(op, { device, dtype });
+  const tracker = new Tracker(op, following);
+  const checkpoint = await open(op, source);
+  try {
+    return await checkpoint.loadAll(op, placement, tracker);
+  } finally {
+    checkpoint.dispose();
   }
 }

@@ -1,7 +1,7 @@
 /** Reading and writing files. Files are read and not mapped, for a mapped file that shrinks kills the process. */
 
 import { randomUUID } from "node:crypto";
-import { close, constants, fstat, open, read } from "node:fs";
+import { close, constants, fstat, open, read, type Stats } from "node:fs";
 import * as files from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -9,19 +9,36 @@ import { promisify } from "node:util";
 import { messageOf, show, TensorError } from "../core/errors.js";
 import { type ByteSource, shrankError } from "./source.js";
 
-/** Runs file operations, and reports what the system refuses as a `TensorError`. */
-async function attempt<T>(op: string, action: string, steps: () => Promise<T>): Promise<T> {
+/** A file's contents, made as they are written. */
+export type Chunks = Iterable<Uint8Array> | AsyncIterable<Uint8Array>;
+
+/** Runs file operations, and reports what the system refuses as a `TensorError`. A caller's own error passes through. */
+export async function attempt<T>(op: string, action: string, steps: () => Promise<T>): Promise<T> {
   try {
     return await steps();
   } catch (cause) {
-    if (cause instanceof TensorError) throw cause;
+    if ((cause as NodeJS.ErrnoException | undefined)?.syscall === undefined) throw cause;
     throw new TensorError("FORMAT", `${op}: cannot ${action}: ${messageOf(cause)}`, { cause });
   }
 }
 
-export function isPath(value: unknown): value is string | URL {
-  return typeof value === "string" || value instanceof URL;
+/** A path or a `file:` URL, as a path. */
+export function pathOf(op: string, given: string | URL): string {
+  const refuse = (problem: string): never => {
+    throw new TensorError("FORMAT", `${op}: ${show(String(given))} is not a file's path: ${problem}`);
+  };
+  if (/^https?:\/\//.test(String(given))) refuse("download it first, or pass its bytes");
+  let path: string;
+  try {
+    path = typeof given === "string" ? given : fileURLToPath(given);
+  } catch (error) {
+    return refuse(messageOf(error));
+  }
+  return path.includes("\0") ? refuse("it has a NUL") : path;
 }
+
+/** What is at a path, following links, or undefined if nothing can be seen there. */
+export const statusOf = (path: string): Promise<Stats | undefined> => files.stat(path).catch(() => undefined);
 
 const closeQuietly = (descriptor: number): void => close(descriptor, () => {});
 /** A checkpoint is safe to forget, as a tensor is. */
@@ -65,7 +82,7 @@ export function openFile(op: string, path: string | URL): Promise<ByteSource> {
   const label = show(String(path));
   return attempt(op, `open ${label}`, async () => {
     // Without the second flag, opening a pipe would wait for a writer.
-    const descriptor = await promisify(open)(path, constants.O_RDONLY | constants.O_NONBLOCK);
+    const descriptor = await promisify(open)(pathOf(op, path), constants.O_RDONLY | constants.O_NONBLOCK);
     const status = await promisify(fstat)(descriptor);
     if (status.isFile()) return new FileSource(descriptor, label, status.size);
     closeQuietly(descriptor);
@@ -76,23 +93,38 @@ export function openFile(op: string, path: string | URL): Promise<ByteSource> {
   });
 }
 
+/** Creates a file and flushes it to the disk. If that fails, the caller removes what is left. */
+export async function writeNewFile(path: string, chunks: Chunks, mode: number | undefined): Promise<void> {
+  const file = await files.open(path, "wx", mode);
+  try {
+    await files.writeFile(file, chunks);
+    await file.sync();
+  } finally {
+    await file.close();
+  }
+}
+
+/** Flushes a file, or a folder's names, where that can be done: Windows and some network file systems refuse. */
+export async function flush(path: string): Promise<void> {
+  const file = await files.open(path).catch(() => undefined);
+  await file?.sync().catch(() => {});
+  await file?.close().catch(() => {});
+}
+
 /** Writes beside `path`, flushes, and renames, so that a failure leaves any earlier file whole. It keeps that file's mode. */
-export function replaceFile(op: string, path: string | URL, chunks: Iterable<Uint8Array>): Promise<void> {
+export function replaceFile(op: string, path: string | URL, chunks: Chunks): Promise<void> {
   return attempt(op, `write ${show(String(path))}`, async () => {
-    const target = typeof path === "string" ? path : fileURLToPath(path);
-    const earlier = await files.stat(target).catch(() => undefined);
+    const target = pathOf(op, path);
+    const earlier = await statusOf(target);
     if (earlier?.isFile() === false) throw new TensorError("FORMAT", `${op}: ${show(target)} is not a regular file`);
     const temporary = join(dirname(target), `.${randomUUID()}.partial`);
-    const file = await files.open(temporary, "wx", earlier?.mode);
     try {
-      await files.writeFile(file, chunks);
-      await file.sync();
-      await file.close();
+      await writeNewFile(temporary, chunks, earlier?.mode);
       await files.rename(temporary, target);
     } catch (error) {
-      await file.close();
       await files.rm(temporary, { force: true });
       throw error;
     }
+    await flush(dirname(target));
   });
 }

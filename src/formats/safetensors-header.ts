@@ -1,34 +1,25 @@
 /** Parses and validates a safetensors header. Nothing is handed out until all of it has been checked. */
 
 import { bytesFor, ELEMENT_TYPES } from "../core/dtype.js";
-import { messageOf, show } from "../core/errors.js";
-import { MAX_RANK, numelOf, type Shape } from "../core/shape.js";
+import { show } from "../core/errors.js";
+import { numelOf } from "../core/shape.js";
 import type { Entry } from "./checkpoint.js";
-import { CODES, METADATA_KEY, PACKED_KEY } from "./safetensors-dtypes.js";
+import { checkSizes, type Format, isObject, type Json, Malformed, orRefuse, parsing } from "./malformed.js";
+import { CODES, LENGTH_BYTES, MAX_HEADER_BYTES, METADATA_KEY, PACKED_KEY } from "./safetensors-dtypes.js";
+import { type ByteSource, readRange } from "./source.js";
 
-/** What is wrong with a file. The reader puts it in a `TensorError`, with the file's name. */
-export class Malformed extends Error {}
-
-type Json = Record<string, unknown>;
-type Located = Omit<Entry, "source">;
-
-export interface Header {
+/** One safetensors file, with its header read. */
+export interface OpenedFile {
   /** In the order of their data. Positions count from the start of the file. */
-  readonly entries: Map<string, Located>;
+  readonly entries: Map<string, Entry>;
   readonly metadata: Record<string, string>;
+  readonly source: ByteSource;
 }
 
-const isObject = (value: unknown): value is Json =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
-const isCount = (value: unknown): value is number => Number.isInteger(value) && (value as number) >= 0;
-
-function orRefuse<T>(problem: string, parse: () => T): T {
-  try {
-    return parse();
-  } catch (error) {
-    throw new Malformed(`${problem} (${show(messageOf(error))})`);
-  }
-}
+const SAFETENSORS: Format = {
+  title: "valid safetensors",
+  isOwn: (start) => start[LENGTH_BYTES] === "{".charCodeAt(0) && start[LENGTH_BYTES - 1] === 0,
+};
 
 /** `JSON.parse` keeps the last of two equal keys, so the valid text is scanned again for the top level's. */
 function duplicateKey(json: string): string | undefined {
@@ -52,27 +43,13 @@ function duplicateKey(json: string): string | undefined {
   return undefined;
 }
 
-function checkSizes(name: string, shape: unknown, bits: number): Shape {
-  const refuse = (problem: string): never => {
-    throw new Malformed(`tensor ${show(name)} has ${problem}`);
-  };
-  if (!Array.isArray(shape))
-    return refuse(shape === undefined ? "no shape" : `a shape that is not a list: ${show(shape)}`);
-  if (shape.length > MAX_RANK) refuse(`rank ${shape.length}, which is over the limit of ${MAX_RANK}`);
-  if (shape.some((size) => typeof size === "number" && size < 0)) refuse(`a negative dimension in ${show(shape)}`);
-  if (!shape.every(isCount)) refuse(`a dimension that is not a whole number but a string or the like: ${show(shape)}`);
-  const reach = shape.reduce((total: number, size: number) => total * (size || 1), Math.max(1, bits / 8));
-  if (reach > Number.MAX_SAFE_INTEGER) refuse(`shape ${show(shape)}, whose element count overflows 2^53 - 1 bytes`);
-  return shape.map((size: number) => size + 0);
-}
-
-function parseEntry(name: string, fields: unknown, dataStart: number): Located {
+function parseEntry(name: string, fields: unknown, source: ByteSource, dataStart: number): Entry {
   const refuse = (problem: string): never => {
     throw new Malformed(`tensor ${show(name)} ${problem}`);
   };
   if (!isObject(fields)) return refuse(`is described by ${show(fields)}, not by an object`);
   const [bits, dtype] = CODES.get(fields.dtype) ?? refuse(`has the unknown dtype ${show(fields.dtype)}`);
-  const shape = checkSizes(name, fields.shape, bits);
+  const shape = checkSizes(() => `tensor ${show(name)}`, fields.shape, bits);
   const offsets = fields.data_offsets;
   if (!Array.isArray(offsets) || offsets.length !== 2 || !offsets.every(Number.isSafeInteger)) {
     return refuse(`needs data_offsets of two integers, not ${show(offsets)}`);
@@ -86,7 +63,7 @@ function parseEntry(name: string, fields: unknown, dataStart: number): Located {
       `has a byte size of ${end - begin}, which does not match its shape: ${fields.dtype}${show(shape)} takes ${needed}`,
     );
   }
-  return { dtype, storedAs: String(fields.dtype), shape, position: dataStart + begin, byteLength: needed };
+  return { dtype, storedAs: String(fields.dtype), shape, source, position: dataStart + begin, byteLength: needed };
 }
 
 function parseMetadata(value: unknown): Record<string, string> {
@@ -99,7 +76,7 @@ function parseMetadata(value: unknown): Record<string, string> {
 }
 
 /** The tensors must cover the data exactly. */
-function checkCoverage(sorted: readonly [string, Located][], dataStart: number, fileSize: number): void {
+function checkCoverage(sorted: readonly [string, Entry][], dataStart: number, fileSize: number): void {
   let end = dataStart;
   let previous = "the header";
   for (const [name, { position, byteLength }] of sorted) {
@@ -116,13 +93,13 @@ function checkCoverage(sorted: readonly [string, Located][], dataStart: number, 
 }
 
 /** Other tools copy metadata while they drop or change tensors, so a note that no longer fits its tensor is ignored. */
-function restorePacked(entries: Map<string, Located>, note: string): void {
+function restorePacked(entries: Map<string, Entry>, note: string): void {
   const packed: unknown = orRefuse(`the metadata entry ${PACKED_KEY} is not valid JSON`, () => JSON.parse(note));
   if (!isObject(packed)) throw new Malformed(`the metadata entry ${PACKED_KEY} is not a JSON object`);
   for (const [name, fields] of Object.entries(packed)) {
     const type = isObject(fields) && ELEMENT_TYPES.find((known) => known.name === fields.dtype && known.bits < 8);
     if (!type) throw new Malformed(`the metadata entry ${PACKED_KEY} gives tensor ${show(name)} no packed dtype`);
-    const shape = checkSizes(name, (fields as Json).shape, type.bits);
+    const shape = checkSizes(() => `tensor ${show(name)}`, (fields as Json).shape, type.bits);
     const entry = entries.get(name);
     if (entry?.dtype === "uint8" && entry.byteLength === bytesFor(type, numelOf(shape))) {
       entries.set(name, { ...entry, dtype: type.name, shape });
@@ -130,7 +107,7 @@ function restorePacked(entries: Map<string, Located>, note: string): void {
   }
 }
 
-export function parseHeader(bytes: Uint8Array, dataStart: number, fileSize: number): Header {
+function parseHeader(bytes: Uint8Array, source: ByteSource, dataStart: number): OpenedFile {
   const decoder = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
   const text = orRefuse("the header is not valid UTF-8", () => decoder.decode(bytes));
   const json: unknown = orRefuse("the header is not valid JSON", () => JSON.parse(text));
@@ -140,10 +117,27 @@ export function parseHeader(bytes: Uint8Array, dataStart: number, fileSize: numb
   const { [PACKED_KEY]: packed, ...metadata } = parseMetadata(json[METADATA_KEY]);
   const sorted = Object.entries(json)
     .filter(([name]) => name !== METADATA_KEY)
-    .map(([name, fields]): [string, Located] => [name, parseEntry(name, fields, dataStart)])
+    .map(([name, fields]): [string, Entry] => [name, parseEntry(name, fields, source, dataStart)])
     .sort(([, a], [, b]) => a.position - b.position || a.byteLength - b.byteLength);
-  checkCoverage(sorted, dataStart, fileSize);
+  checkCoverage(sorted, dataStart, source.size);
   const entries = new Map(sorted);
   if (packed !== undefined) restorePacked(entries, packed);
-  return { entries, metadata };
+  return { entries, metadata, source };
+}
+
+/** Closes the source if it fails. */
+export function readHeader(op: string, source: ByteSource): Promise<OpenedFile> {
+  return parsing(op, source, SAFETENSORS, async () => {
+    const { size } = source;
+    if (size < LENGTH_BYTES)
+      throw new Malformed(`it is truncated: ${size} bytes is shorter than the 8-byte length field`);
+    const length = new DataView((await readRange(op, source, 0, LENGTH_BYTES)).buffer).getBigUint64(0, true);
+    if (length > MAX_HEADER_BYTES) throw new Malformed(`its header length, ${length} bytes, is over the 100 MB limit`);
+    const dataStart = LENGTH_BYTES + Number(length);
+    if (dataStart > size) {
+      const sizes = `its header length, ${length}, runs past the end of the file, which has ${size} bytes`;
+      throw new Malformed(`it is truncated inside the header: ${sizes}`);
+    }
+    return parseHeader(await readRange(op, source, LENGTH_BYTES, Number(length)), source, dataStart);
+  });
 }

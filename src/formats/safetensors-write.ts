@@ -1,64 +1,42 @@
 /** Writes safetensors checkpoints. */
 
-import { checkOptions, isOptions } from "../core/arguments.js";
+import { checkInteger, checkOptions, isOptions } from "../core/arguments.js";
 import { show, TensorError } from "../core/errors.js";
-import { withShape } from "../ops/copy.js";
-import { makeArray, readStoredBytes } from "../ops/read.js";
-import type { View } from "../ops/view.js";
-import { narrow, select } from "../ops/views.js";
-import { viewOf } from "../tensor/handle.js";
-import type { Tensor } from "../tensor/tensor.js";
-import { isPath, replaceFile } from "./files.js";
+import { numelOf } from "../core/shape.js";
+import { makeArray } from "../ops/read.js";
+import {
+  chunksOf,
+  type NamedTensors,
+  namedViews,
+  type Outgoing,
+  outgoingOf,
+  piecesOf,
+  requirePath,
+  requireText,
+  saving,
+} from "./outgoing.js";
+import { PROGRESS_OPTIONS, type ProgressOptions, Tracker } from "./progress.js";
 import { CODES, LENGTH_BYTES, MAX_HEADER_BYTES, METADATA_KEY, PACKED_KEY } from "./safetensors-dtypes.js";
-import { Weights } from "./weights.js";
-
-/** Tensors by name: `Weights`, a map or a record. */
-export type NamedTensors = Iterable<readonly [string, Tensor]> | Readonly<Record<string, Tensor>>;
+import { writeCheckpoint } from "./shards-write.js";
 
 /** What is saved beside the tensors. */
-export interface SaveOptions {
+export interface EncodeOptions {
   metadata?: Readonly<Record<string, string>>;
 }
 
-type Named = readonly [name: string, view: View];
+/** How a checkpoint is saved. */
+export interface SaveOptions extends EncodeOptions, ProgressOptions {
+  /** The most tensor data in one file. A tensor that is larger has a shard to itself. */
+  maxShardBytes?: number;
+}
 
-/** The most elements that are on their way to the file at once. */
-const PIECE_ELEMENTS = 2 ** 22;
 const CODE_OF = new Map([...CODES].map(([code, [, dtype]]) => [dtype, code]));
-const LONE_SURROGATE = /\p{Surrogate}/u;
-
-function requireText(op: string, what: string, text: unknown): void {
-  if (typeof text === "string" && !LONE_SURROGATE.test(text)) return;
-  throw new TensorError("FORMAT", `${op}: ${what} must be a string of valid Unicode, not ${show(text)}`);
-}
-
-function pairsOf(op: string, tensors: unknown): unknown[] {
-  if (typeof tensors === "object" && tensors !== null && Symbol.iterator in tensors)
-    return [...(tensors as Iterable<unknown>)];
-  if (isOptions(tensors)) return Object.entries(tensors);
-  throw new TensorError("DTYPE", `${op}: expected Weights, a Map or a record of tensors, not ${show(tensors)}`);
-}
 
 /** The widest types come first, which aligns every tensor for readers that map the file. */
-function namedViews(op: string, tensors: unknown): Named[] {
-  const views = new Map(tensors instanceof Weights ? tensors.views(op) : []);
-  for (const pair of tensors instanceof Weights ? [] : pairsOf(op, tensors)) {
-    if (!Array.isArray(pair)) throw new TensorError("DTYPE", `${op}: expected [name, tensor], not ${show(pair)}`);
-    const [name, tensor] = pair;
-    requireText(op, "a tensor's name", name);
-    if (name === METADATA_KEY || views.has(name)) {
-      throw new TensorError(
-        "FORMAT",
-        `${op}: the name ${show(name)} is ${views.has(name) ? "given twice" : "reserved"}`,
-      );
-    }
-    views.set(name, viewOf(`${op}: ${show(name)}`, tensor));
-  }
-  return [...views].sort(([, a], [, b]) => b.type.bits - a.type.bits);
-}
+const inFileOrder = <T extends Outgoing>(tensors: readonly T[]): T[] =>
+  tensors.toSorted((a, b) => b.type.bits - a.type.bits);
 
-function metadataEntries(op: string, options: SaveOptions | undefined): [string, string][] {
-  const { metadata = {} } = checkOptions(op, options, ["metadata"]);
+function metadataEntries(op: string, metadata: unknown = {}): [string, string][] {
   if (!isOptions(metadata))
     throw new TensorError("FORMAT", `${op}: the metadata must be a record, not ${show(metadata)}`);
   const entries = Object.entries(metadata);
@@ -71,12 +49,13 @@ function metadataEntries(op: string, options: SaveOptions | undefined): [string,
 }
 
 /** The length field and the header, padded with spaces to a multiple of the length field. */
-function encodeHeader(op: string, views: readonly Named[], options: SaveOptions | undefined): Uint8Array {
-  const metadata = metadataEntries(op, options);
+function encodeHeader(op: string, tensors: readonly Outgoing[], notes: unknown): Uint8Array {
+  const metadata = metadataEntries(op, notes);
   const packed: [string, object][] = [];
   let end = 0;
-  const fields = views.map(([name, { type, shape, numel, byteLength }]): [string, object] => {
-    const code = byteLength === numel * (type.bits / 8) ? CODE_OF.get(type.name) : undefined;
+  const fields = tensors.map(({ name, type, shape, byteLength }): [string, object] => {
+    if (name === METADATA_KEY) throw new TensorError("FORMAT", `${op}: the name ${show(name)} is reserved`);
+    const code = byteLength === numelOf(shape) * (type.bits / 8) ? CODE_OF.get(type.name) : undefined;
     if (code === undefined) packed.push([name, { dtype: type.name, shape }]);
     end += byteLength;
     return [name, { dtype: code ?? "U8", shape: code ? shape : [byteLength], data_offsets: [end - byteLength, end] }];
@@ -94,53 +73,68 @@ function encodeHeader(op: string, views: readonly Named[], options: SaveOptions 
   return header;
 }
 
-/** A view's bytes in row-major order, in pieces, so that no large tensor is copied whole. */
-function* piecesOf(op: string, view: View): Generator<Uint8Array> {
-  if (view.numel <= PIECE_ELEMENTS) {
-    yield readStoredBytes(op, view);
-    return;
-  }
-  const x = view.contiguous ? withShape(op, view, [view.numel]) : view;
-  const rows = x.shape[0];
-  const step = Math.floor(PIECE_ELEMENTS / (x.numel / rows));
-  for (let row = 0; row < rows; row += Math.max(1, step)) {
-    yield* piecesOf(op, step === 0 ? select(x, 0, row) : narrow(op, x, 0, row, Math.min(step, rows - row)));
-  }
-}
-
-function* fileOf(op: string, header: Uint8Array, views: readonly Named[]): Generator<Uint8Array> {
-  yield header;
-  for (const [, view] of views) yield* piecesOf(op, view);
-}
-
 /** The bytes of a safetensors file that holds the tensors. */
-export function encodeSafetensors(tensors: NamedTensors, options?: SaveOptions): Uint8Array {
+export function encodeSafetensors(tensors: NamedTensors, options?: EncodeOptions): Uint8Array {
   const op = "encodeSafetensors";
-  const views = namedViews(op, tensors);
-  const header = encodeHeader(op, views, options);
-  const size = views.reduce((total, [, view]) => total + view.byteLength, header.length);
+  const ordered = inFileOrder(outgoingOf(op, namedViews(op, tensors)));
+  const header = encodeHeader(op, ordered, checkOptions(op, options, ["metadata"]).metadata);
+  const size = ordered.reduce((total, { byteLength }) => total + byteLength, header.length);
   const bytes = makeArray(op, `${size} bytes`, () => new Uint8Array(size));
-  let done = 0;
-  for (const piece of fileOf(op, header, views)) {
-    bytes.set(piece, done);
-    done += piece.length;
+  bytes.set(header);
+  let done = header.length;
+  for (const { view } of ordered) {
+    for (const piece of piecesOf(op, view)) {
+      bytes.set(piece, done);
+      done += piece.length;
+    }
   }
   return bytes;
 }
 
+/** Runs of tensors in the caller's order, so that a layer's stay together. */
+function intoShards(tensors: readonly Outgoing[], limit: number): Outgoing[][] {
+  const shards: Outgoing[][] = [[]];
+  let size = 0;
+  for (const tensor of tensors) {
+    if (size > 0 && tensor.byteLength > 0 && size + tensor.byteLength > limit) {
+      shards.push([]);
+      size = 0;
+    }
+    shards[shards.length - 1].push(tensor);
+    size += tensor.byteLength;
+  }
+  return shards;
+}
+
+/** @internal */
+export function writeSafetensors(
+  op: string,
+  path: string | URL,
+  tensors: Outgoing[],
+  options?: SaveOptions,
+): Promise<void> {
+  requirePath(op, path);
+  const { metadata, maxShardBytes, ...following } = checkOptions(op, options, [
+    "metadata",
+    "maxShardBytes",
+    ...PROGRESS_OPTIONS,
+  ]);
+  const tracker = new Tracker(op, following);
+  const limit = maxShardBytes === undefined ? Infinity : checkInteger(op, "maxShardBytes", maxShardBytes, 1);
+  const shards = intoShards(tensors, limit).map((shard) => {
+    const ordered = inFileOrder(shard);
+    return { tensors: shard, chunks: chunksOf(encodeHeader(op, ordered, metadata), ordered, tracker) };
+  });
+  tracker.start(tensors);
+  return writeCheckpoint(op, path, shards, maxShardBytes !== undefined);
+}
+
 /**
- * Writes the tensors to a safetensors file, from any device or view. An earlier file is replaced only once the new one is
- * whole. The tensors may be disposed as soon as this has been called, but not written to until it has finished.
+ * Writes the tensors, from any device or view, to a safetensors file, or to shards and `<path>.index.json` if they take
+ * more than `maxShardBytes`. An earlier checkpoint is replaced only once the new one is whole. The tensors may be disposed
+ * as soon as this has been called, but not written to until it has finished.
  */
 export async function saveSafetensors(path: string | URL, tensors: NamedTensors, options?: SaveOptions): Promise<void> {
   const op = "saveSafetensors";
-  if (!isPath(path)) throw new TensorError("DTYPE", `${op}: expected a path, not ${show(path)}`);
-  const views = namedViews(op, tensors);
-  const header = encodeHeader(op, views, options);
-  for (const [, view] of views) view.storage.retain();
-  try {
-    await replaceFile(op, path, fileOf(op, header, views));
-  } finally {
-    for (const [, view] of views) view.storage.release();
-  }
+  await saving(op, namedViews(op, tensors), (outgoing) => writeSafetensors(op, path, outgoing, options));
 }

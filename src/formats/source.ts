@@ -1,6 +1,7 @@
 /** Where a checkpoint's bytes come from. */
 
-import { TensorError } from "../core/errors.js";
+import { show, TensorError } from "../core/errors.js";
+import { asView } from "../tensor/from-data.js";
 
 /** Bytes that can be read at any position. */
 export interface ByteSource {
@@ -18,7 +19,7 @@ export function shrankError(op: string, label: string): TensorError {
 }
 
 /** The caller's bytes, not copied. */
-export function memorySource(bytes: ArrayBufferView): ByteSource {
+function memorySource(bytes: ArrayBufferView): ByteSource {
   const { buffer, byteOffset, byteLength } = bytes;
   const label = "the data";
   return {
@@ -30,4 +31,20 @@ export function memorySource(bytes: ArrayBufferView): ByteSource {
     },
     close() {},
   };
+}
+
+export function isPath(value: unknown): value is string | URL {
+  return typeof value === "string" || value instanceof URL;
+}
+
+/** The source for an argument that is not a path. */
+export function bytesSource(op: string, given: unknown): ByteSource {
+  if (typeof given === "object" && given !== null) return memorySource(asView(op, given));
+  throw new TensorError("DTYPE", `${op}: expected a path or bytes, not ${show(given)}`);
+}
+
+export async function readRange(op: string, source: ByteSource, position: number, length: number): Promise<Uint8Array> {
+  const bytes = new Uint8Array(length);
+  await source.read(op, bytes, position);
+  return bytes;
 }

@@ -53,14 +53,15 @@ export interface Addon {
   setThreads(count: number): void;
 }
 
-const ADDON_PATH = join(__dirname, "..", "..", "..", "build", "Release", "axten.node");
+const PACKAGE_ROOT = join(__dirname, "..", "..", "..");
 
 let outcome: Addon | string | undefined;
 
 /** The addon, or the reason that it cannot be had. */
 export function loadAddon(): Addon | string {
   try {
-    outcome ??= createRequire(__filename)(ADDON_PATH) as Addon;
+    // It takes what was built here, or else a prebuilt binary for this very system, processor and C library.
+    outcome ??= createRequire(__filename)("node-gyp-build")(PACKAGE_ROOT) as Addon;
   } catch (error) {
     outcome = messageOf(error).split("\n")[0];
   }

@@ -1,0 +1,76 @@
+/** `axten convert`: a file in another format, dtype or sharding, one tensor at a time. */
+
+import { bytesFor, type DType, TYPES } from "../core/dtype.js";
+import { show, TensorError } from "../core/errors.js";
+import { numelOf } from "../core/shape.js";
+import { type Checkpoint, placementOf } from "../formats/checkpoint.js";
+import { statusOf } from "../formats/files.js";
+import { writeNpy, writeNpz } from "../formats/numpy-write.js";
+import { type Outgoing, piecesOf } from "../formats/outgoing.js";
+import { writeSafetensors } from "../formats/safetensors-write.js";
+import { viewOf } from "../tensor/handle.js";
+import { type FormatName, formatOf, openAny } from "./inputs.js";
+import { counted, type Report, showBytes, withBar } from "./output.js";
+
+const OP = "convert";
+
+export interface ConvertOptions {
+  dtype?: DType;
+  maxShardSize?: number;
+  compress?: boolean;
+  /** The only tensors to keep. */
+  tensor?: string[];
+}
+
+function refuse(problem: string): never {
+  throw new TensorError("UNSUPPORTED", `${OP}: ${problem}`);
+}
+
+async function outputFormat(output: string, { maxShardSize, compress }: ConvertOptions): Promise<FormatName> {
+  const format = formatOf(output);
+  const isNamed = format !== "safetensors" || /(\.safetensors(\.index\.json)?|[\\/])$/.test(output);
+  if (!isNamed && !(await statusOf(output))?.isDirectory()) {
+    refuse(`${show(output)} names no format; end it with .safetensors, .npz or .npy, or with / for a folder`);
+  }
+  if (compress && format !== "npz") refuse("--compress is only for .npz");
+  if (maxShardSize !== undefined && format !== "safetensors") refuse("--max-shard-size is only for safetensors");
+  return format;
+}
+
+function converted(checkpoint: Checkpoint, name: string, dtype: DType | undefined): Outgoing {
+  const { dtype: stored, shape } = checkpoint.info(name);
+  const type = TYPES[TYPES[stored].kind === "float" ? (dtype ?? stored) : stored];
+  async function* pieces(): AsyncGenerator<Uint8Array> {
+    using tensor = await checkpoint.get(name, { dtype });
+    yield* piecesOf(OP, viewOf(OP, tensor));
+  }
+  return { name, type, shape, byteLength: bytesFor(type, numelOf(shape)), pieces };
+}
+
+export async function convert(input: string, output: string, options: ConvertOptions): Promise<Report> {
+  const { dtype, maxShardSize: maxShardBytes, compress } = options;
+  placementOf(OP, { dtype });
+  const format = await outputFormat(output, options);
+  using checkpoint = await openAny(OP, input);
+  const { metadata } = checkpoint;
+  const tensors = Array.from(new Set(options.tensor ?? checkpoint.names), (name) => converted(checkpoint, name, dtype));
+  if (format === "npy" && tensors.length !== 1) {
+    refuse(`a .npy file holds one tensor, not ${tensors.length}; choose it with --tensor, or write a .npz`);
+  }
+  // An interrupted save removes its temporary files before the process ends.
+  const interruption = new AbortController();
+  for (const name of ["SIGINT", "SIGTERM"]) process.once(name, () => interruption.abort());
+  await withBar("converting", (onProgress) => {
+    const following = { onProgress, signal: interruption.signal };
+    if (format === "npy") return writeNpy(OP, output, tensors[0], following);
+    if (format === "npz") return writeNpz(OP, output, tensors, { compress, ...following });
+    return writeSafetensors(OP, output, tensors, { metadata, maxShardBytes, ...following });
+  });
+  const byteLength = tensors.reduce((total, tensor) => total + tensor.byteLength, 0);
+  const droppedMetadata = format === "safetensors" ? [] : Object.keys(metadata);
+  const lines = (): string[] => [
+    `wrote ${counted(tensors.length, "tensor")}, ${showBytes(byteLength)}, to ${output}`,
+    ...(droppedMetadata.length > 0 ? [`.${format} has no place for the metadata ${show(droppedMetadata)}`] : []),
+  ];
+  return { json: { output, format, tensors: tensors.length, byteLength, droppedMetadata }, lines };
+}

@@ -1,0 +1,122 @@
+/** `axten inspect`: what a file holds. */
+
+import { numelOf } from "../core/shape.js";
+import type { Checkpoint } from "../formats/checkpoint.js";
+import type { Tensor } from "../tensor/tensor.js";
+import { formatOf, inPieces, isWideInteger, numbersOf, openAny } from "./inputs.js";
+import { counted, type Report, showBytes, showNumber, showShape, table, withBar } from "./output.js";
+
+/** The range, mean and histogram are those of the finite values, and are absent if there are none. */
+interface Stats {
+  min?: number | bigint;
+  max?: number | bigint;
+  mean?: number;
+  nanCount: number;
+  infinityCount: number;
+  /** Equal bins from `min` to `max`. */
+  histogram?: number[];
+}
+
+const BINS = 10;
+const BARS = " ▁▂▃▄▅▆▇█";
+
+/** The sum is of the values times `scale`, a power of two that keeps it finite. */
+function survey(values: Float64Array, scale: number) {
+  let [min, max, sum, finite, nans] = [Infinity, -Infinity, 0, 0, 0];
+  for (let index = 0; index < values.length; index++) {
+    const value = values[index];
+    if (Number.isFinite(value)) {
+      if (value < min) min = value;
+      if (value > max) max = value;
+      sum += value * scale;
+      finite++;
+    } else if (Number.isNaN(value)) nans++;
+  }
+  return { min, max, sum, finite, nans };
+}
+
+function addToBins(bins: Float64Array, values: Float64Array, min: number, max: number): void {
+  // Halving keeps the width of the widest range finite.
+  const scale = Number.isFinite(max - min) ? 1 : 0.5;
+  const width = max * scale - min * scale || 1;
+  for (let index = 0; index < values.length; index++) {
+    const value = values[index];
+    if (Number.isFinite(value)) bins[Math.min(BINS - 1, (((value * scale - min * scale) / width) * BINS) | 0)]++;
+  }
+}
+
+function statsOf(tensor: Tensor): Stats {
+  const scale = 2 ** -Math.ceil(Math.log2(tensor.numel));
+  let [min, max, sum, finite, nanCount] = [Infinity, -Infinity, 0, 0, 0];
+  inPieces([tensor], (piece) => {
+    const part = survey(numbersOf(piece), scale);
+    [min, max] = [Math.min(min, part.min), Math.max(max, part.max)];
+    sum += part.sum;
+    finite += part.finite;
+    nanCount += part.nans;
+  });
+  const counts = { nanCount, infinityCount: tensor.numel - finite - nanCount };
+  if (finite === 0) return counts;
+  const bins = new Float64Array(BINS);
+  inPieces([tensor], (piece) => addToBins(bins, numbersOf(piece), min, max));
+  const range = isWideInteger(tensor)
+    ? { min: BigInt(tensor.min().item()), max: BigInt(tensor.max().item()) }
+    : { min, max };
+  return { ...range, mean: sum / finite / scale, ...counts, histogram: [...bins] };
+}
+
+function allStats(checkpoint: Checkpoint, totalBytes: number): Promise<Map<string, Stats>> {
+  return withBar("reading", async (show) => {
+    const stats = new Map<string, Stats>();
+    let doneBytes = 0;
+    for (const [name, { dtype, byteLength }] of checkpoint.entries) {
+      if (dtype !== undefined) {
+        using tensor = await checkpoint.get(name);
+        stats.set(name, statsOf(tensor));
+      }
+      doneBytes += byteLength;
+      show({ doneBytes, totalBytes });
+    }
+    return stats;
+  });
+}
+
+function statsCells(stats: Stats | undefined): string[] {
+  if (stats === undefined) return [];
+  const { min, max, mean, nanCount, infinityCount, histogram = [] } = stats;
+  const bars = histogram.map((count) => BARS[Math.ceil((count / Math.max(...histogram)) * (BARS.length - 1))]);
+  return [...[min, max, mean, nanCount, infinityCount].map(showNumber), bars.join("")];
+}
+
+export async function inspect(path: string, options: { stats?: boolean }): Promise<Report> {
+  using checkpoint = await openAny("inspect", path);
+  const { metadata } = checkpoint;
+  const entries = [...checkpoint.entries];
+  const byteLength = entries.reduce((total, [, entry]) => total + entry.byteLength, 0);
+  const numel = entries.reduce((total, [, entry]) => total + numelOf(entry.shape), 0);
+  const stats = options.stats ? await allStats(checkpoint, byteLength) : undefined;
+  const tensors = entries.map(([name, { dtype, storedAs, shape, byteLength }]) => ({
+    name,
+    dtype: dtype ?? storedAs,
+    shape,
+    byteLength,
+    unsupported: dtype === undefined || undefined,
+    stats: stats?.get(name),
+  }));
+  const lines = (): string[] => [
+    ...table([
+      ["name", "dtype", "shape", "size", ...(stats ? ["min", "max", "mean", "NaN", "inf", "histogram"] : [])],
+      ...tensors.map((tensor) => [
+        tensor.name,
+        tensor.unsupported ? `${tensor.dtype} (unsupported)` : tensor.dtype,
+        showShape(tensor.shape),
+        showBytes(tensor.byteLength),
+        ...statsCells(tensor.stats),
+      ]),
+    ]),
+    "",
+    ...table(Object.entries(metadata).map(([key, value]) => ["metadata", key, value])),
+    `${counted(tensors.length, "tensor")}, ${counted(numel, "element")}, ${showBytes(byteLength)}`,
+  ];
+  return { json: { format: formatOf(path), numel, byteLength, metadata, tensors }, lines };
+}

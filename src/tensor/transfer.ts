@@ -1,0 +1,66 @@
+/** Sending tensors to other threads. */
+
+import { checkInteger, isOptions } from "../core/arguments.js";
+import { TensorDesc, type TensorDescJson } from "../core/desc.js";
+import { TYPES } from "../core/dtype.js";
+import { show, TensorError } from "../core/errors.js";
+import { rowMajorStrides } from "../core/shape.js";
+import { share } from "../ops/borrow.js";
+import { readBytes } from "../ops/bytes.js";
+import { contiguous, copyInto } from "../ops/copy.js";
+import { makeArray } from "../ops/read.js";
+import { tidy } from "../ops/view.js";
+import { withDesc } from "../ops/views.js";
+import { resolveDevice } from "../runtime/registry.js";
+import { asView } from "./from-data.js";
+import { viewOf } from "./handle.js";
+import { Tensor } from "./tensor.js";
+
+/** A tensor as plain data, which `postMessage` can send alone or inside other data. */
+export interface TensorMessage {
+  readonly desc: TensorDescJson;
+  readonly buffer: ArrayBufferLike;
+  readonly byteOffset: number;
+}
+
+/** The name is compared because a page that is not cross-origin isolated has no `SharedArrayBuffer`. */
+const isShared = (buffer: ArrayBufferLike): boolean => buffer[Symbol.toStringTag] === "SharedArrayBuffer";
+
+/**
+ * The two arguments of `postMessage` for a tensor on any device, which stays usable. Its elements are copied once, or not
+ * at all if it wraps a `SharedArrayBuffer`.
+ */
+export function toTransferable(tensor: Tensor): { message: TensorMessage; transfer: ArrayBuffer[] } {
+  const op = "toTransferable";
+  const x = viewOf(op, tensor);
+  const desc = tensor.desc.toJSON();
+  const memory = x.storage.hostMemory;
+  if (memory !== undefined && isShared(memory.buffer)) {
+    memory.checkIntact();
+    return { message: { desc, buffer: memory.buffer, byteOffset: memory.byteOffset + x.byteOffset }, transfer: [] };
+  }
+  const buffer = makeArray(op, x, () => new ArrayBuffer(x.byteLength));
+  const bytes = new DataView(buffer);
+  if (x.contiguous) readBytes(x, bytes);
+  else if (x.device.isHost) copyInto(op, share(op, x.device, bytes, x.type, x.shape), x);
+  else tidy(() => readBytes(contiguous(op, x), bytes));
+  const message = { desc: { ...desc, strides: [...rowMajorStrides(x.shape)] }, buffer, byteOffset: 0 };
+  return { message, transfer: [buffer] };
+}
+
+/** The tensor in a message of `toTransferable`, on the cpu. It uses the message's memory, with no copy. */
+export function fromTransferable(message: TensorMessage): Tensor {
+  const op = "fromTransferable";
+  if (!isOptions(message) || message.desc === undefined || ArrayBuffer.isView(message.buffer)) {
+    throw new TensorError("DTYPE", `${op}: expected the message that toTransferable gave, not ${show(message)}`);
+  }
+  const desc = TensorDesc.fromJSON(message.desc);
+  const whole = asView(op, message.buffer);
+  const byteOffset = checkInteger(op, "the byte offset", message.byteOffset, 0);
+  if (byteOffset + desc.byteExtent > whole.byteLength) {
+    const sizes = `${desc.byteExtent} bytes from byte ${byteOffset}, and its buffer has ${whole.byteLength}`;
+    throw new TensorError("RANGE", `${op}: the tensor takes ${sizes}`);
+  }
+  const bytes = share(op, resolveDevice(op), whole, TYPES.uint8, [whole.byteLength]);
+  return new Tensor(withDesc(bytes, desc, byteOffset), desc);
+}
