@@ -13,6 +13,12 @@
   "target_defaults": {
     "cflags": ["<@(common_flags)"],
     "xcode_settings": {"OTHER_CFLAGS": ["<@(common_flags)"], "MACOSX_DEPLOYMENT_TARGET": "11.0"},
+    # Microsoft's compiler has no vector types, so Windows builds with the Clang that Visual Studio offers.
+    "conditions": [["OS=='win'", {"msbuild_toolset": "ClangCL", "defines": ["NOMINMAX", "_USE_MATH_DEFINES"]}]],
+    "msvs_settings": {"VCCLCompilerTool": {"AdditionalOptions": [
+      "/clang:-O3", "/clang:-fwrapv", "/clang:-ffp-contract=off", "/clang:-fno-math-errno", "/clang:-fno-trapping-math",
+      "/clang:-fno-strict-aliasing",
+    ]}},
   },
   "targets": [
     {
@@ -64,6 +70,7 @@
           "defines": ["AXTEN_ISA=avx2"],
           "cflags": ["<@(avx2_flags)"],
           "xcode_settings": {"OTHER_CFLAGS": ["<@(avx2_flags)"]},
+          "msvs_settings": {"VCCLCompilerTool": {"AdditionalOptions": ["<@(avx2_flags)"]}},
         },
         {
           "target_name": "avx512",
@@ -72,6 +79,7 @@
           "defines": ["AXTEN_ISA=avx512"],
           "cflags": ["<@(avx512_flags)"],
           "xcode_settings": {"OTHER_CFLAGS": ["<@(avx512_flags)"]},
+          "msvs_settings": {"VCCLCompilerTool": {"AdditionalOptions": ["<@(avx512_flags)"]}},
         },
       ],
     }],

@@ -20,7 +20,7 @@ rm -rf "$stage/dist" "$stage/native"
 cp -Rp dist native binding.gyp package.json "$stage"
 ln -sfn "$PWD/node_modules" "$stage/node_modules"
 CC=aarch64-linux-gnu-gcc CXX=aarch64-linux-gnu-g++ AR=aarch64-linux-gnu-ar \
-  node-gyp configure build --directory "$stage" --arch arm64 --jobs max --loglevel error
+  node-gyp configure build --directory "$stage" --arch arm64 --jobs max --loglevel error >/dev/null
 
 printf '#!/usr/bin/env bash\nexec qemu-aarch64 -cpu neoverse-n1 -L /usr/aarch64-linux-gnu %q "$@"\n' "$prefix/bin/node" >"$stage/node"
 chmod +x "$stage/node"

@@ -1,0 +1,70 @@
+/** The installed package, bundled by Vite and run in headless Chromium. */
+
+import { writeFileSync } from "node:fs";
+import { createRequire, isBuiltin } from "node:module";
+import { join } from "node:path";
+import { chromium } from "playwright-core";
+import { build, preview } from "vite";
+import { expect, inject, onTestFinished, test } from "vitest";
+import { ROOT } from "../support/config.js";
+import { projectWith, run } from "./project.js";
+
+/** Runs in the page. */
+async function compute(ax) {
+  const fetched = async (name) => (await fetch(name)).arrayBuffer();
+  const weights = await ax.loadSafetensors(await fetched("w.safetensors"));
+  const y = ax.tensor([[1, 1]]).linear(weights.get("w"));
+  const { message, transfer } = ax.toTransferable(y);
+  return {
+    device: y.device,
+    y: ax.fromTransferable(structuredClone(message, { transfer })).toArray(),
+    again: (await ax.loadSafetensors(ax.encodeSafetensors({ y }))).get("y").toArray(),
+    zipped: (await ax.loadNpz(await fetched("w.npz"))).get("w").toArray(),
+    byPath: await ax.loadSafetensors("w.safetensors").catch((error) => error.code),
+  };
+}
+
+test("every entry point bundles with no Node module, computes, and reads files from bytes", async () => {
+  run(ROOT, ["scripts/debian-packages.sh", "chromium=chromium"]);
+  const root = projectWith(inject("tarball"), ["--ignore-scripts"]);
+  const require = createRequire(join(root, "package.json"));
+  const entries = Object.keys(require("axten/package.json").exports)
+    .filter((path) => path !== "./package.json")
+    .map((path) => `axten${path.slice(1)}`);
+  const page = `
+    ${entries.map((entry, index) => `import * as entry${index} from "${entry}";`).join("\n")}
+    const entries = [${entries.map((_, index) => `entry${index}`)}];
+    window.outcome = (${compute})(entry0).then((results) => ({ ...results, names: entries.map(Object.keys) }));`;
+  writeFileSync(join(root, "main.js"), page);
+  writeFileSync(join(root, "index.html"), '<script type="module" src="./main.js"></script>');
+
+  const imported = [];
+  const spy = { name: "spy", enforce: "pre", resolveId: (id) => void imported.push(id) };
+  await build({ root, configFile: false, logLevel: "warn", plugins: [spy] });
+  expect(imported).toContain("fastest-levenshtein");
+  expect(imported.filter((id) => isBuiltin(id) || /koffi|node-gyp-build/.test(id))).toEqual([]);
+
+  const ax = require("axten");
+  const w = ax.tensor([
+    [1, 2],
+    [3, 4],
+  ]);
+  await ax.saveSafetensors(join(root, "dist/w.safetensors"), { w: w.cast("bfloat16") });
+  await ax.saveNpz(join(root, "dist/w.npz"), { w }, { compress: true });
+  const server = await preview({ root, configFile: false, preview: { host: "127.0.0.1", port: 0 } });
+  onTestFinished(() => server.close());
+  const executablePath = run(ROOT, ["sh", "-c", "command -v chromium"]).stdout.trim();
+  // No name resolves, so the browser reaches nothing but this test's server.
+  const args = ["--disable-quic", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"];
+  const browser = await chromium.launch({ executablePath, args });
+  onTestFinished(() => browser.close());
+  const tab = await browser.newPage();
+  const errors = [];
+  tab.on("pageerror", (error) => errors.push(error.message));
+  await tab.goto(server.resolvedUrls.local[0]);
+  const outcome = await tab.evaluate("window.outcome");
+  expect(errors).toEqual([]);
+  const { names, ...results } = outcome;
+  expect(results).toEqual({ device: "cpu", y: [[3, 7]], again: [[3, 7]], zipped: w.toArray(), byPath: "UNSUPPORTED" });
+  expect(names.map((list) => list.sort())).toEqual(entries.map((entry) => Object.keys(require(entry)).sort()));
+});
