@@ -9,7 +9,7 @@ import { share } from "../ops/borrow.js";
 import { readBytes } from "../ops/bytes.js";
 import { contiguous, copyInto } from "../ops/copy.js";
 import { makeArray } from "../ops/read.js";
-import { tidy } from "../ops/view.js";
+import { tidy, type View } from "../ops/view.js";
 import { withDesc } from "../ops/views.js";
 import { resolveDevice } from "../runtime/registry.js";
 import { asView } from "./from-data.js";
@@ -23,8 +23,10 @@ export interface TensorMessage {
   readonly byteOffset: number;
 }
 
-/** The name is compared because a page that is not cross-origin isolated has no `SharedArrayBuffer`. */
-const isShared = (buffer: ArrayBufferLike): boolean => buffer[Symbol.toStringTag] === "SharedArrayBuffer";
+/** Waits for any stream's work on a host view, which another thread could not do. */
+function settle({ storage }: View): void {
+  storage.hostMemory?.bytes(0, 0);
+}
 
 /**
  * The two arguments of `postMessage` for a tensor on any device, which stays usable. Its elements are copied once, or not
@@ -35,14 +37,14 @@ export function toTransferable(tensor: Tensor): { message: TensorMessage; transf
   const x = viewOf(op, tensor);
   const desc = tensor.desc.toJSON();
   const memory = x.storage.hostMemory;
-  if (memory !== undefined && isShared(memory.buffer)) {
-    memory.checkIntact();
+  if (memory?.isShared) {
+    settle(x);
     return { message: { desc, buffer: memory.buffer, byteOffset: memory.byteOffset + x.byteOffset }, transfer: [] };
   }
   const buffer = makeArray(op, x, () => new ArrayBuffer(x.byteLength));
   const bytes = new DataView(buffer);
   if (x.contiguous) readBytes(x, bytes);
-  else if (x.device.isHost) copyInto(op, share(op, x.device, bytes, x.type, x.shape), x);
+  else if (x.device.isHost) settle(copyInto(op, share(op, x.device, bytes, x.type, x.shape), x));
   else tidy(() => readBytes(contiguous(op, x), bytes));
   const message = { desc: { ...desc, strides: [...rowMajorStrides(x.shape)] }, buffer, byteOffset: 0 };
   return { message, transfer: [buffer] };
