@@ -112,9 +112,10 @@ describe(".npz", () => {
       expect(contentsOf(await loadNpz(source))).toEqual(contentsOf(tensors));
   });
 
-  test("a member that inflates past its declared size is refused, and the limit is named", async () => {
-    const archive = await zipOf({ "x.npy": Buffer.concat([good, Buffer.alloc(2 ** 24)]) });
-    await expectRejection(loadNpz(declaring(good.length, archive)), "FORMAT", `limit of ${good.length} bytes`);
+  test.each([6, 1_000_000])("a member of %i bytes that inflates past that is refused, with the limit", async (size) => {
+    const member = npyFile(npyHeader("|u1", `(${size},)`), new Uint8Array(size));
+    const archive = await zipOf({ "x.npy": Buffer.concat([member, Buffer.alloc(2 ** 24)]) });
+    await expectRejection(loadNpz(declaring(member.length, archive)), "FORMAT", `limit of ${member.length} bytes`);
   });
 
   test("a member that declares more than it can hold is refused before anything is allocated", async () => {

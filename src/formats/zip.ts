@@ -7,10 +7,23 @@ import { type ByteSource, readRange } from "./source.js";
 
 /** No deflated data expands by more than this. */
 const MAX_EXPANSION = 1032;
+/** Starting an inflater is slow, so a member up to this size is inflated once and kept. */
+const KEPT_BYTES = 2 ** 14;
 const STORED = 0;
 const DEFLATED = 8;
 /** The earliest that a zip can record, so that the same tensors give the same file. */
 const NO_DATE = new Date(1980, 0, 1);
+
+/** A stream for the zip library to write to, with a way to give its reader an error. */
+function pipe() {
+  let control: TransformStreamDefaultController<Uint8Array>;
+  const { readable, writable } = new TransformStream<Uint8Array, Uint8Array>({
+    start(controller) {
+      control = controller;
+    },
+  });
+  return { readable, writable, fail: (error: unknown) => control.error(error) };
+}
 
 /** A member's contents, inflated as they are read. Reading backwards starts again. Its last byte checks its CRC. */
 class Member implements ByteSource {
@@ -21,6 +34,7 @@ class Member implements ByteSource {
   private rest: Uint8Array = new Uint8Array();
   private position = 0;
   private queue: Promise<unknown> = Promise.resolve();
+  private kept: Promise<Uint8Array> | undefined;
 
   constructor(
     private readonly entry: FileEntry,
@@ -30,7 +44,16 @@ class Member implements ByteSource {
     this.size = entry.uncompressedSize;
   }
 
-  read(op: string, into: Uint8Array, position: number): Promise<void> {
+  async read(op: string, into: Uint8Array, position: number): Promise<void> {
+    if (this.size > KEPT_BYTES) return this.readInTurn(op, into, position);
+    if (this.kept === undefined) {
+      const whole = new Uint8Array(this.size);
+      this.kept = this.readInTurn(op, whole, 0).then(() => whole);
+    }
+    into.set((await this.kept).subarray(position, position + into.length));
+  }
+
+  private readInTurn(op: string, into: Uint8Array, position: number): Promise<void> {
     const reading = this.queue.then(() =>
       this.fill(into, position).catch((cause: unknown) => {
         this.stop();
@@ -48,14 +71,9 @@ class Member implements ByteSource {
 
   private start(): ReadableStreamDefaultReader<Uint8Array> {
     this.stop();
-    let fail: (error: unknown) => void;
-    const { readable, writable } = new TransformStream<Uint8Array, Uint8Array>({
-      start(controller) {
-        fail = (error) => controller.error(error);
-      },
-    });
+    const { readable, writable, fail } = pipe();
     this.inflating = this.entry.getData(writable, { checkCrc32: true });
-    this.inflating.catch((error) => fail(error));
+    this.inflating.catch(fail);
     this.position = 0;
     return readable.getReader();
   }
@@ -132,12 +150,7 @@ export interface NewMember {
 /** An archive's bytes, made as they are taken. */
 export async function* zipChunks(members: readonly NewMember[], compress: boolean): AsyncGenerator<Uint8Array> {
   const zip = await import("@zip.js/zip.js");
-  let fail: (error: unknown) => void;
-  const { readable, writable } = new TransformStream<Uint8Array, Uint8Array>({
-    start(controller) {
-      fail = (error) => controller.error(error);
-    },
-  });
+  const { readable, writable, fail } = pipe();
   const options = { useWebWorkers: false, lastModDate: NO_DATE, extendedTimestamp: false };
   const archive = new zip.ZipWriter(writable, compress ? options : { ...options, level: 0 });
   const writing = (async () => {
@@ -155,7 +168,7 @@ export async function* zipChunks(members: readonly NewMember[], compress: boolea
       await archive.add(name, contents);
     }
     await archive.close();
-  })().catch((error: unknown) => fail(error));
+  })().catch(fail);
   const reader = readable.getReader();
   try {
     for (let next = await reader.read(); !next.done; next = await reader.read()) yield next.value;
