@@ -139,6 +139,8 @@ describe("diff", () => {
 test("doctor gives the settings in use, and fails on a bad one", () => {
   const report = json(["doctor"], 0, { env: { AXTEN_ISA: "baseline", AXTEN_THREADS: "3" } });
   expect(report.cpu).toMatchObject({ native: true, isa: "baseline", threads: 3 });
+  expect(report.cuda.map(({ name }) => name)).toEqual(["driver", "NVRTC", "cuBLAS"]);
+  for (const { path, problem } of report.cuda) expect(path ?? problem).toMatch(/\w/);
   expect(json(["doctor"], 1, { env: { AXTEN_ISA: "sse9" } }).cpu.problem).toMatch(/AXTEN_ISA/);
 });
 

@@ -8,6 +8,7 @@ import { encodeSafetensors, openSafetensors, Rng, rand, saveSafetensors, type Te
 import { median } from "../race.js";
 
 const ROUNDS = 3;
+const IDLE_SECONDS = "4";
 /** 75 tensors of 64 MiB are 5.03 GB. */
 const TENSORS = 75;
 const TENSOR_SHAPE = [4096, 4096];
@@ -30,7 +31,9 @@ function report(row: string, figures: string, ratio: number, target: string, hol
 /** Runs Node in a new process, so that its peak memory is its own. */
 function measure(...args: string[]): Cost & { stdout: string } {
   const start = performance.now();
-  const run = spawnSync(process.execPath, ["--import", "./bench/peak-memory.js", ...args], { encoding: "utf8" });
+  // A child of this process would inherit its peak, so a shell forks it instead.
+  const command = [process.execPath, "--import", "./bench/peak-memory.js", ...args];
+  const run = spawnSync("sh", ["-c", '"$@"; exit $?', "sh", ...command], { encoding: "utf8" });
   if (run.status !== 0) throw new Error(run.stderr + run.stdout);
   return { seconds: (performance.now() - start) / 1000, peak: Number(run.stderr.trim()), stdout: run.stdout };
 }
@@ -68,14 +71,22 @@ function openRow(path: string): void {
 
 function loadRows(path: string): void {
   const python = join(execFileSync("scripts/conda-env.sh", ["torch"], { encoding: "utf8" }).trim(), "bin/python");
+  // A virtual machine may hand idle memory back to its host, and then pays to touch it again. So each reader runs twice.
+  const twice = <T>(load: () => T): T[] => {
+    execFileSync("sleep", [IDLE_SECONDS]);
+    return [load(), load()];
+  };
   const rounds = Array.from({ length: ROUNDS }, () => ({
-    ours: timed('const small = (await ax.loadSafetensors(path)).get("small");', path),
-    theirs: Number(execFileSync(python, ["-c", PYTHON_LOAD, path], { encoding: "utf8" })),
+    ours: twice(() => timed('const small = (await ax.loadSafetensors(path)).get("small");', path)),
+    theirs: twice(() => Number(execFileSync(python, ["-c", PYTHON_LOAD, path], { encoding: "utf8" }))),
   }));
-  const { seconds, peak } = summary(rounds.map(({ ours }) => ours));
-  const theirs = median(rounds.map((round) => round.theirs));
-  const times = `axten ${seconds.toFixed(2)} s, Python's safetensors ${theirs.toFixed(2)} s`;
-  report("load 5 GB", times, theirs / seconds, "at least 1× Python", seconds <= theirs);
+  for (const [turn, when] of ["after idling", "again at once"].entries()) {
+    const seconds = median(rounds.map((round) => round.ours[turn].seconds));
+    const theirs = median(rounds.map((round) => round.theirs[turn]));
+    const times = `axten ${seconds.toFixed(2)} s, Python's safetensors ${theirs.toFixed(2)} s`;
+    report(`load 5 GB, ${when}`, times, theirs / seconds, "at least 1× Python", seconds <= theirs);
+  }
+  const { peak } = summary(rounds.flatMap(({ ours }) => ours));
   const sizes = `${megabytes(peak)} for ${megabytes(TOTAL_BYTES)} of tensors`;
   report("load 5 GB, peak memory", sizes, peak / TOTAL_BYTES, "at most 1.1×", peak <= 1.1 * TOTAL_BYTES);
 }

@@ -2,6 +2,7 @@
 
 import { messageOf } from "../core/errors.js";
 import { loadAddon } from "../providers/cpu/addon.js";
+import { surveyCuda } from "../providers/cuda/libraries.js";
 import { ones } from "../tensor/create.js";
 import { type Report, table } from "./output.js";
 
@@ -52,7 +53,7 @@ export function doctor(version: string): Report {
           ]
         : [["cpu", `PROBLEM: ${cpu.problem}`]]),
       ...cuda.map(({ name, path, problem }) => [
-        name,
+        `CUDA ${name}`,
         problem === undefined ? `found: ${path}` : `missing: ${problem}`,
       ]),
     ]);
@@ -62,4 +63,3 @@ export function doctor(version: string): Report {
     failed: cpu.problem !== undefined,
   };
 }
-const surveyCuda = (): { name: string; path?: string; problem?: string }[] => [];
