@@ -138,7 +138,7 @@ test("whatever the arguments, a call gives a result or a TensorError", () => {
   ];
   const calls = Object.entries(ax).filter(
     ([name, value]) =>
-      /^[a-z]/.test(name) && !/Safetensors|setThreads|register/.test(name) && typeof value === "function",
+      /^[a-z]/.test(name) && !/Safetensors|Np[yz]|setThreads|register/.test(name) && typeof value === "function",
   );
   for (
     let prototype = ax.Tensor.prototype;

@@ -63,6 +63,8 @@ export function fromTransferable(message: TensorMessage): Tensor {
     const sizes = `${desc.byteExtent} bytes from byte ${byteOffset}, and its buffer has ${whole.byteLength}`;
     throw new TensorError("RANGE", `${op}: the tensor takes ${sizes}`);
   }
-  const bytes = share(op, resolveDevice(op), whole, TYPES.uint8, [whole.byteLength]);
-  return new Tensor(withDesc(bytes, desc, byteOffset), desc);
+  const bytes = new DataView(whole.buffer, byteOffset, desc.byteExtent);
+  const cpu = resolveDevice(op);
+  if (desc.isContiguous) return new Tensor(share(op, cpu, bytes, TYPES[desc.dtype], desc.shape), desc);
+  return new Tensor(withDesc(share(op, cpu, bytes, TYPES.uint8, [bytes.byteLength]), desc, 0), desc);
 }
