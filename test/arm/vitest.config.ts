@@ -17,5 +17,10 @@ export default {
     env: { AXTEN_THREADS: "3" },
     testTimeout: 600_000,
   }),
-  resolve: { alias: { axten: `${stage}/dist/index.js` } },
+  resolve: {
+    alias: [
+      { find: /^axten$/, replacement: `${stage}/dist/index.js` },
+      { find: /^axten\/(\w+)$/, replacement: `${stage}/dist/$1.js` },
+    ],
+  },
 };
