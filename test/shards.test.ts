@@ -1,7 +1,18 @@
 /** Sharded checkpoints and folders, progress and cancellation, and saves that are cut short. */
 
 import { spawnSync } from "node:child_process";
-import { cpSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import {
+  chmodSync,
+  cpSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import {
@@ -213,5 +224,40 @@ describe("replacing a checkpoint", () => {
     writeFileSync(join(folder, INDEX), JSON.stringify({ weight_map: { a: "base.safetensors" } }));
     await saveSafetensors(folder, model(2), { maxShardBytes: 800 });
     expect(readdirSync(folder).sort()).toEqual(["base.safetensors", ...SHARDS, INDEX]);
+  });
+});
+
+describe.skipIf(process.platform === "win32")("what a save replaces", () => {
+  const pair = { a: tensor([1, 2]), b: tensor([3, 4]) };
+
+  test("permissions outlast the umask, and a change of sharding", () => {
+    const folder = scratchFolder();
+    const script = `
+      const { saveSafetensors, tensor } = require("axten");
+      const fs = require("node:fs");
+      const folder = ${JSON.stringify(folder)};
+      const save = (maxShardBytes) => saveSafetensors(folder, { a: tensor([1]), b: tensor([2]) }, { maxShardBytes });
+      const modes = () => fs.readdirSync(folder).map((name) => (fs.statSync(folder + "/" + name).mode & 0o777).toString(8));
+      (async () => {
+        process.umask(0o027);
+        await save();
+        console.log(modes().join());
+        fs.chmodSync(folder + "/model.safetensors", 0o664);
+        for (const limit of [undefined, 4, 4, 100]) await save(limit), console.log(modes().join());
+      })();`;
+    const { stdout, stderr } = spawnSync(process.execPath, ["-e", script], { cwd: ROOT, encoding: "utf8" });
+    expect(stdout.trim().split("\n"), stderr).toEqual(["640", "664", "664,664,664", "664,664,664", "664"]);
+  });
+
+  test("a symbolic link becomes a file, and its target is left alone", async () => {
+    const folder = scratchFolder();
+    const [blob, path] = [join(folder, "blob"), join(folder, "m.safetensors")];
+    writeFileSync(blob, "earlier");
+    chmodSync(blob, 0o600);
+    symlinkSync(blob, path);
+    await saveSafetensors(path, pair);
+    expect([lstatSync(path).isFile(), lstatSync(path).mode & 0o777]).toEqual([true, 0o600]);
+    expect(readFileSync(blob, "utf8")).toBe("earlier");
+    expect(contentsOf(await loadSafetensors(path))).toEqual(contentsOf(pair));
   });
 });

@@ -93,10 +93,14 @@ export function openFile(op: string, path: string | URL): Promise<ByteSource> {
   });
 }
 
+const PERMISSIONS = 0o777;
+
 /** Creates a file and flushes it to the disk. If that fails, the caller removes what is left. */
 export async function writeNewFile(path: string, chunks: Chunks, mode: number | undefined): Promise<void> {
   const file = await files.open(path, "wx", mode);
   try {
+    // `open` takes the umask out of the mode. A file system without modes may refuse to put it back.
+    if (mode !== undefined) await file.chmod(mode & PERMISSIONS).catch(() => {});
     await files.writeFile(file, chunks);
     await file.sync();
   } finally {
@@ -111,15 +115,18 @@ export async function flush(path: string): Promise<void> {
   await file?.close().catch(() => {});
 }
 
-/** Writes beside `path`, flushes, and renames, so that a failure leaves any earlier file whole. It keeps that file's mode. */
-export function replaceFile(op: string, path: string | URL, chunks: Chunks): Promise<void> {
+/**
+ * Writes beside `path`, flushes, and renames, so that a failure leaves any earlier file whole. It keeps that file's mode,
+ * and takes `mode` if there is none. A symbolic link is replaced, not followed, for others may share its target.
+ */
+export function replaceFile(op: string, path: string | URL, chunks: Chunks, mode?: number): Promise<void> {
   return attempt(op, `write ${show(String(path))}`, async () => {
     const target = pathOf(op, path);
     const earlier = await statusOf(target);
     if (earlier?.isFile() === false) throw new TensorError("FORMAT", `${op}: ${show(target)} is not a regular file`);
     const temporary = join(dirname(target), `.${randomUUID()}.partial`);
     try {
-      await writeNewFile(temporary, chunks, earlier?.mode);
+      await writeNewFile(temporary, chunks, earlier?.mode ?? mode);
       await files.rename(temporary, target);
     } catch (error) {
       await files.rm(temporary, { force: true });

@@ -27,8 +27,8 @@ async function earlierShards(op: string, path: string): Promise<string[]> {
   return [...shards.keys()].filter(isOurs);
 }
 
-/** Gives their file names. */
-async function writeShards(op: string, path: string, shards: readonly Shard[]): Promise<string[]> {
+/** Gives their file names. `mode` is for the files that replace none. */
+async function writeShards(op: string, path: string, shards: readonly Shard[], mode?: number): Promise<string[]> {
   const at = (name: string): string => join(dirname(path), name);
   const digits = (count: number): string => String(count).padStart(5, "0");
   const stems = shards.map((_, index) => `${stemOf(path)}-${digits(index + 1)}-of-${digits(shards.length)}`);
@@ -37,11 +37,10 @@ async function writeShards(op: string, path: string, shards: readonly Shard[]): 
   const staged = stems.map((stem) => `.${stem}.${tag}.safetensors`);
   const tensors = shards.map((shard) => shard.tensors);
   const commit = (files: string[]): Promise<void> =>
-    replaceFile(op, path + INDEX_SUFFIX, [encodeIndex(files, tensors)]);
+    replaceFile(op, path + INDEX_SUFFIX, [encodeIndex(files, tensors)], mode);
   const discard = (files: string[]): Promise<unknown> =>
     Promise.all(files.map((name) => rm(at(name), { force: true })));
   const earlier = await Promise.all(final.map((name) => statusOf(at(name))));
-  const mode = (await statusOf(path))?.mode ?? (await statusOf(path + INDEX_SUFFIX))?.mode;
   const namesAreFree = earlier.every((status) => status === undefined);
   try {
     for (const [index, { chunks }] of shards.entries()) {
@@ -93,8 +92,9 @@ export async function writeCheckpoint(
   await attempt(op, action, async () => {
     const earlier = await earlierShards(op, path);
     const isSingle = shards.length === 1 && !wantsIndex;
-    if (isSingle) await replaceFile(op, path, shards[0].chunks);
-    const kept = new Set(isSingle ? [] : await writeShards(op, path, shards));
+    const mode = (await statusOf(path))?.mode ?? (await statusOf(path + INDEX_SUFFIX))?.mode;
+    if (isSingle) await replaceFile(op, path, shards[0].chunks, mode);
+    const kept = new Set(isSingle ? [] : await writeShards(op, path, shards, mode));
     await rm(isSingle ? path + INDEX_SUFFIX : path, { force: true });
     for (const name of earlier) if (!kept.has(name)) await rm(join(dirname(path), name), { force: true });
   });
