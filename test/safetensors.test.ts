@@ -187,3 +187,13 @@ describe("writing", () => {
     [() => encodeSafetensors(tensor(1)), "DTYPE", /a Map or a record/],
   ])("%s is refused", expectError);
 });
+
+test("float4 is stored as F4 only if its last axis is even", async () => {
+  const six = tensor([1, 2, 3, 4, 6, -1], { dtype: "float4_e2m1fn" });
+  const bytes = encodeSafetensors({ even: six.reshape([3, 2]), odd: six.reshape([2, 3]) });
+  expect(headerOf(bytes)).toMatchObject({ even: { dtype: "F4", shape: [3, 2] }, odd: { dtype: "U8", shape: [3] } });
+  const odd = (await loadSafetensors(bytes)).get("odd");
+  expect([odd.dtype, odd.shape, odd.toBytes()]).toEqual([six.dtype, [2, 3], six.toBytes()]);
+  const foreign = await loadSafetensors(file({ odd: entry([2, 3], 0, 3, "F4") }, six.toBytes()));
+  expect(foreign.get("odd").toArray()).toEqual(odd.toArray());
+});

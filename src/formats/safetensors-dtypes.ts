@@ -31,8 +31,9 @@ export const CODES = new Map<unknown, readonly [bits: number, dtype?: DType]>([
 export const METADATA_KEY = "__metadata__";
 
 /**
- * The format has no sub-byte integers, and no float4 tensor that ends inside a byte. Such a tensor is stored as its packed
- * bytes, a vector of U8 that any reader opens. This metadata entry, JSON of `{ [name]: { dtype, shape } }`, restores it.
+ * The format has no sub-byte integers, and PyTorch's reader refuses float4 rows that end inside a byte. Such a tensor is
+ * stored as its packed bytes, a vector of U8 that any reader opens. This metadata entry, JSON of
+ * `{ [name]: { dtype, shape } }`, restores it.
  */
 export const PACKED_KEY = "axten.packed";
 

@@ -2,7 +2,6 @@
 
 import { checkInteger, checkOptions, isOptions } from "../core/arguments.js";
 import { show, TensorError } from "../core/errors.js";
-import { numelOf } from "../core/shape.js";
 import { makeArray } from "../ops/read.js";
 import {
   chunksOf,
@@ -55,7 +54,8 @@ function encodeHeader(op: string, tensors: readonly Outgoing[], notes: unknown):
   let end = 0;
   const fields = tensors.map(({ name, type, shape, byteLength }): [string, object] => {
     if (name === METADATA_KEY) throw new TensorError("FORMAT", `${op}: the name ${show(name)} is reserved`);
-    const code = byteLength === numelOf(shape) * (type.bits / 8) ? CODE_OF.get(type.name) : undefined;
+    const hasWholeRows = ((shape.at(-1) ?? 1) * type.bits) % 8 === 0;
+    const code = hasWholeRows ? CODE_OF.get(type.name) : undefined;
     if (code === undefined) packed.push([name, { dtype: type.name, shape }]);
     end += byteLength;
     return [name, { dtype: code ?? "U8", shape: code ? shape : [byteLength], data_offsets: [end - byteLength, end] }];
