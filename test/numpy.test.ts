@@ -134,3 +134,10 @@ describe(".npz", () => {
     await expectRejection(loadNpz(good), "FORMAT", /loadNpy/);
   });
 });
+
+test("what macOS adds to an archive is skipped, and no array is taken for it", async () => {
+  const junk = Uint8Array.of(0, 5, 22, 7);
+  const added = { "__MACOSX/._a.npy": junk, "__MACOSX/b/._c.npy": junk, ".DS_Store": junk };
+  const loaded = await loadNpz(await zipOf({ "a.npy": good, "__MACOSX/a.npy": good, ...added }));
+  expect(Array.from(loaded, ([name]) => name)).toEqual(["a", "__MACOSX/a"]);
+});

@@ -17,7 +17,7 @@ import { openZip } from "./zip.js";
  */
 export const NPY_NAME = "arr_0";
 /** What macOS adds to an archive that it makes. */
-const CLUTTER = /^__MACOSX\/|(^|\/)\.DS_Store$/;
+const CLUTTER = /^__MACOSX\/(.*\/)?\._|(^|\/)\.DS_Store$/;
 
 const NPY: Format = { title: "a valid .npy file", isOwn: startsAsNpy };
 const NPZ: Format = {
