@@ -65,5 +65,5 @@ test("a message that is wrong, or was sent away, is refused", () => {
   expectError(() => fromTransferable({ ...message, byteOffset: 4 }), "RANGE", /8 bytes from byte 4/);
   expectError(() => fromTransferable({ ...message, buffer: [1] }), "DTYPE", /expected bytes/);
   structuredClone(message, { transfer });
-  expectError(() => fromTransferable(message), "DTYPE", /detached|expected bytes/);
+  expectError(() => fromTransferable(message), "DTYPE", /once it has been posted/);
 });

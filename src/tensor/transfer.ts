@@ -57,6 +57,10 @@ export function fromTransferable(message: TensorMessage): Tensor {
     throw new TensorError("DTYPE", `${op}: expected the message that toTransferable gave, not ${show(message)}`);
   }
   const desc = TensorDesc.fromJSON(message.desc);
+  if (desc.byteExtent > 0 && message.buffer?.byteLength === 0) {
+    const problem = "the message's buffer is empty, as it is once it has been posted";
+    throw new TensorError("DTYPE", `${op}: ${problem}; use the message that arrived, or call toTransferable again`);
+  }
   const whole = asView(op, message.buffer);
   const byteOffset = checkInteger(op, "the byte offset", message.byteOffset, 0);
   if (byteOffset + desc.byteExtent > whole.byteLength) {
