@@ -9,8 +9,10 @@ namespace axten {
 constexpr int kMaxInputs = 4;
 constexpr int kMaxMapOps = 96;
 
-// `out` may be one of the inputs. A predicate writes bytes; any other op writes the type that it reads.
-using MapLeaf = void (*)(void* out, const void* const* inputs, i64 n);
+// `out` may be one of the inputs. A predicate writes bytes; any other op writes the type that it reads. An input
+// whose bit is set in `uniform` has one value, and holds only `kUniformElements` copies of it.
+using MapLeaf = void (*)(void* out, const void* const* inputs, i64 n, unsigned uniform);
+constexpr i64 kUniformElements = 16;
 
 struct MapOp {
   const char* name;

@@ -77,7 +77,7 @@ class Fusion {
       inputs[i] = spare;
       spare += kBufferBytes;
     }
-    op.byType[computeType](step.type == resultType ? result : spare, inputs, n);
+    op.byType[computeType](step.type == resultType ? result : spare, inputs, n, 0);
     if (step.type != resultType) castRun(result, step.type, spare, resultType, n);
   }
 

@@ -27,27 +27,34 @@ void runMap(const Command& command) {
   const MapLeaf leaf = op.byType[computeType];
   require(leaf != nullptr, "the op does not take this type");
 
-  bool inPlace = true;
+  // Whether each operand can be used where it lies along a row, or has one value there.
+  bool unbuffered = true;
+  unsigned uniform = 0;
   const void* firsts[kMaxInputs + 1];
   for (int n = 0; n < command.operandCount; n++) {
     const Operand& operand = command.operands[n];
-    inPlace &= operand.strides[command.rank - 1] == 1 && operand.type == (n == 0 ? resultType : computeType);
+    const i64 step = operand.strides[command.rank - 1];
+    if (n > 0 && step == 0) uniform |= 1 << (n - 1);
+    else unbuffered &= step == 1 && operand.type == (n == 0 ? resultType : computeType);
     firsts[n] = operand.data;
   }
-  if (inPlace && command.rank == 1 && command.shape[0] <= kUnbufferedElements) {
-    return leaf(command.operands[0].data, firsts + 1, command.shape[0]);
+  if (unbuffered && uniform == 0 && command.rank == 1 && command.shape[0] <= kUnbufferedElements) {
+    return leaf(command.operands[0].data, firsts + 1, command.shape[0], 0);
   }
 
-  Tiling(command, kBufferElements, inPlace ? kUnbufferedElements : kBufferElements)
+  Tiling(command, kBufferElements, unbuffered ? kUnbufferedElements : kBufferElements)
       .share(op.cost, [&](const auto& visit) {
         alignas(64) char buffers[kMaxInputs + 1][kBufferElements * 8];
         TileReader readers[kMaxInputs];
         visit([&](const Tile& tile) {
           const void* inputs[kMaxInputs];
-          for (int n = 0; n < op.arity; n++) inputs[n] = readers[n].read(tile, n + 1, computeType, buffers[n + 1]);
+          const unsigned still = tile.rows == 1 ? uniform : 0;
+          const Tile start{tile.cursor, tile.rowLoop, tile.row, tile.column, 1, kUniformElements};
+          for (int n = 0; n < op.arity; n++)
+            inputs[n] = readers[n].read(still >> n & 1 ? start : tile, n + 1, computeType, buffers[n + 1]);
           const Matrix out = tile.of(0);
-          if (out.isRun(resultType, tile.rows, tile.columns)) return leaf(out.data, inputs, tile.elements());
-          leaf(buffers[0], inputs, tile.elements());
+          if (out.isRun(resultType, tile.rows, tile.columns)) return leaf(out.data, inputs, tile.elements(), still);
+          leaf(buffers[0], inputs, tile.elements(), still);
           copyMatrix(out, Matrix::dense(buffers[0], resultType, tile.columns), tile.rows, tile.columns);
         });
       });

@@ -14,9 +14,9 @@ namespace axten {
 namespace {
 
 constexpr i64 kBufferElements = 4096;
-constexpr i64 kWidestGroup = 2048, kGatheredWidth = 128;
+constexpr i64 kWidestGroup = 2048, kGatheredWidth = 256;
 // Below this many columns, or from this length of run, folding along runs is the quicker.
-constexpr i64 kFewColumns = 8, kLongRun = 6;
+constexpr i64 kFewColumns = 8, kLongRun = 16;
 constexpr i64 kEnoughTasks = 64;
 // Keeps the chunks' partial results a small share of the work.
 constexpr i64 kShortestChunk = 128;

@@ -9,14 +9,15 @@ namespace axten::AXTEN_ISA {
 enum Domain { kFloats = 1, kIntegers = 2, kBoth = 3 };
 
 template <class Op, class T, int Arity, bool Predicate>
-void mapLeaf(void* out, const void* const* inputs, i64 n) {
+void mapLeaf(void* out, const void* const* inputs, i64 n, unsigned uniform) {
   using V = Vec<T>;
   const T* in[kMaxInputs] = {};
-  for (int i = 0; i < Arity; i++) in[i] = static_cast<const T*>(inputs[i]);
+  i64 moves[kMaxInputs] = {};
+  for (int j = 0; j < Arity; j++) in[j] = static_cast<const T*>(inputs[j]), moves[j] = uniform >> j & 1 ? 0 : -1;
   forEachVector<kLanes<T>>(
       n, AXTEN_STEP(i, lanes) {
         V x[kMaxInputs] = {};
-        AXTEN_UNROLL for (int j = 0; j < Arity; j++) x[j] = lanes.template read<V>(in[j] + i);
+        AXTEN_UNROLL for (int j = 0; j < Arity; j++) x[j] = lanes.template read<V>(in[j] + (i & moves[j]));
         const auto result = Op::apply(x[0], x[1], x[2], x[3]);
         if constexpr (Predicate)
           lanes.write(static_cast<char*>(out) + i, convertLanes<Vec<std::int8_t, kLanes<T>>>(-result));

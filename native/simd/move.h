@@ -45,13 +45,14 @@ AXTEN_INLINE V zip(V a, V b, std::integer_sequence<int, I...>) {
 #endif
 }
 
-// Zipping the first half of the rows with the second, log₂ N times, transposes a square.
-template <class T, int N>
-AXTEN_INLINE void transposeSquare(T* to, i64 toStride, const T* from, i64 fromStride) {
+// Zipping the first half of the rows with the second, log₂ N times, transposes a square. Only the first
+// `count` rows of the result are wanted, and `lanes` reads that many values from each row of the source.
+template <class T, int N, class Lanes>
+AXTEN_INLINE void transposeSquare(T* to, i64 toStride, const T* from, i64 fromStride, Lanes lanes, i64 count) {
   using V = Vec<T, N>;
   constexpr std::make_integer_sequence<int, N> kEachLane;
   V rows[N];
-  AXTEN_UNROLL for (int i = 0; i < N; i++) rows[i] = load<V>(from + i * fromStride);
+  AXTEN_UNROLL for (int i = 0; i < N; i++) rows[i] = lanes.template read<V>(from + i * fromStride);
   AXTEN_UNROLL for (int round = 1; round < N; round *= 2) {
     V zipped[N];
     AXTEN_UNROLL for (int i = 0; i < N / 2; i++) {
@@ -60,7 +61,9 @@ AXTEN_INLINE void transposeSquare(T* to, i64 toStride, const T* from, i64 fromSt
     }
     AXTEN_UNROLL for (int i = 0; i < N; i++) rows[i] = zipped[i];
   }
-  AXTEN_UNROLL for (int i = 0; i < N; i++) store(to + i * toStride, rows[i]);
+  AXTEN_UNROLL for (int i = 0; i < N; i++) {
+    if (i < count) store(to + i * toStride, rows[i]);
+  }
 }
 
 template <class T>
@@ -73,8 +76,14 @@ void transposeLeaf(void* target, i64 toStride, const void* source, i64 fromStrid
     for (i64 column = 0; column < columns; column += N) {
       for (i64 row = 0; row < rows; row += N) {
         const i64 r = least(row, rows - N), c = least(column, columns - N);
-        transposeSquare<T, N>(to + r * toStride + c, toStride, from + c * fromStride + r, fromStride);
+        transposeSquare<T, N>(to + r * toStride + c, toStride, from + c * fromStride + r, fromStride, AllLanes{}, N);
       }
+    }
+  } else if (kVectorBytes >= 32 && sizeof(T) >= 4 && rows >= N / 4 && columns >= N) {
+    // Short source rows, where partial loads are cheap.
+    for (i64 column = 0; column < columns; column += N) {
+      const i64 c = least(column, columns - N);
+      transposeSquare<T, N>(to + c, toStride, from + c * fromStride, fromStride, SomeLanes{rows}, rows);
     }
   } else if (rows < columns) {
     for (i64 r = 0; r < rows; r++) {

@@ -27,6 +27,15 @@ template <class T>
 double softmaxLeaf(void* target, const void* source, i64 n) {
   T* out = static_cast<T*>(target);
   const T* x = static_cast<const T*>(source);
+  if (n < kLanes<T>) {
+    // It stays in a register, for a load cannot take its data straight from a partial store.
+    const SomeLanes lanes{n};
+    const Vec<T> values = lanes.padded(lanes.read<Vec<T>>(x), T(-INFINITY));
+    const T top = foldLanes(values, [](auto a, auto b) { return maximum(a, b); });
+    const Vec<T> terms = lanes.padded(expOfNonPositive(lanes.padded(values - top, 0)), 0);
+    lanes.write(out, terms * (1 / sumLanes(terms)));
+    return top;
+  }
   const T top = T(foldRun<kMax>(x, n));
   const T share = T(1 / sumExps<true>(out, x, n, top));
   forEachVector<kLanes<T>>(

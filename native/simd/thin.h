@@ -8,6 +8,19 @@ namespace axten::AXTEN_ISA {
 
 constexpr int kThinRows = kRegisters == 32 ? 4 : 2;
 
+// At column `i` of a block of `Count` rows, asks for the same share of the next block. Rows with no gaps between them
+// are asked for in the order of their addresses and once a line, which memory serves faster.
+template <int Count, class S>
+AXTEN_INLINE void prefetchNext(const S* w, i64 stride, i64 length, i64 i) {
+  constexpr int kLine = 64, kLead = 1024, kStepBytes = Count * kLanes<Computed<S>> * sizeof(S);
+  if (stride == length) {
+    const char* next = reinterpret_cast<const char*>(w + Count * (stride + i)) + kLead;
+    AXTEN_UNROLL for (int byte = 0; byte < kStepBytes; byte += kLine) __builtin_prefetch(next + byte);
+  } else {
+    AXTEN_UNROLL for (int c = 0; c < Count; c++) __builtin_prefetch(w + (c + Count) * stride + i);
+  }
+}
+
 // `Count` outputs for each of `M` rows.
 template <class S, int M, int Count>
 AXTEN_INLINE void dotsBlock(const Computed<S>* x, i64 xStride, const S* w, i64 wStride, Computed<S>* out, i64 outStride,
@@ -16,10 +29,10 @@ AXTEN_INLINE void dotsBlock(const Computed<S>* x, i64 xStride, const S* w, i64 w
   Vec<T> sums[M][Count] = {};
   forEachVector<kLanes<T>>(
       k, AXTEN_STEP(i, lanes) {
+        prefetchNext<Count>(w, wStride, k, i);
         Vec<T> inputs[M];
         AXTEN_UNROLL for (int r = 0; r < M; r++) inputs[r] = lanes.template read<Vec<T>>(x + r * xStride + i);
         AXTEN_UNROLL for (int c = 0; c < Count; c++) {
-          __builtin_prefetch(w + (c + Count) * wStride + i);
           const Vec<T> weights = readWidened(w + c * wStride + i, lanes);
           AXTEN_UNROLL for (int r = 0; r < M; r++) sums[r][c] = mulAdd(inputs[r], weights, sums[r][c]);
         }
@@ -53,9 +66,9 @@ AXTEN_INLINE void scaledRowsBlock(const Computed<S>* x, i64 xStride, const S* w,
   }
   forEachVector<kLanes<T>>(
       n, AXTEN_STEP(i, lanes) {
+        prefetchNext<Count>(w, wStride, n, i);
         Vec<T> sums[M] = {};
         AXTEN_UNROLL for (int c = 0; c < Count; c++) {
-          __builtin_prefetch(w + (c + Count) * wStride + i);
           const Vec<T> weights = readWidened(w + c * wStride + i, lanes);
           AXTEN_UNROLL for (int r = 0; r < M; r++) sums[r] = mulAdd(factors[r][c], weights, sums[r]);
         }
