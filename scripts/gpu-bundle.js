@@ -9,12 +9,13 @@ const MOST_BYTES = 50 * 2 ** 20;
 const OURS = ["package.json", "tsconfig.json", "dist", "build/Release/axten.node", "test", "bench", "examples"];
 const TOOLS = ["vitest", "tsx", "cli-progress", "@huggingface/hub", "@huggingface/tokenizers"];
 
-// The archive starts on the line after the last of these.
+// The archive starts on the line after the last of these. Python unpacks it, for a machine with PyTorch may lack xz.
 const HEADER = `#!/bin/sh
 set -eu
 folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
-tail -n +"$(awk '/^exit \\$status$/ { print NR + 1; exit }' "$0")" "$0" | tar -xzf - -C "$folder"
+tail -n +"$(awk '/^exit \\$status$/ { print NR + 1; exit }' "$0")" "$0" >"$folder/bundle.tar.xz"
+python3 -m tarfile --extract "$folder/bundle.tar.xz" "$folder"
 cd "$folder"
 status=0
 ./node node_modules/vitest/vitest.mjs run --config test/cuda/gpu.config.ts || status=1
@@ -42,7 +43,9 @@ try {
     scratch,
     "node",
   ];
-  const archive = execFileSync("tar", ["-czf", "-", ...contents], { maxBuffer: Infinity });
+  const archive = execFileSync("tar", ["--use-compress-program=xz -3 -T0", "-cf", "-", ...contents], {
+    maxBuffer: Infinity,
+  });
   const bundle = Buffer.concat([Buffer.from(HEADER), archive]);
   const size = `${(bundle.length / 2 ** 20).toFixed(1)} MiB`;
   if (bundle.length > MOST_BYTES) throw new Error(`the bundle would take ${size}, which is over the limit of 50 MiB`);

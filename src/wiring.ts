@@ -13,9 +13,9 @@ function cpuOrPortable(): Provider {
   const addon = loadAddon();
   if (typeof addon !== "string") return openCpu(addon);
   const remedy = 'install a C++ compiler, make and python3, then run "npm rebuild axten" with install scripts allowed';
-  process.emitWarning(
-    `axten's native addon did not load, so "cpu" runs on the much slower portable provider. To fix this, ${remedy}.`,
-    { code: "AXTEN_NO_ADDON", detail: addon },
+  // Not process.emitWarning, which would wait until the slow work that it explains was over.
+  console.warn(
+    `axten: the native addon did not load (${addon}), so "cpu" runs on the much slower portable provider. To fix this, ${remedy}.`,
   );
   return jsProvider;
 }
