@@ -78,7 +78,8 @@ test("the table of operators in the docs is up to date", async () => {
     return [name, opsets.join(", ") || "not implemented", score];
   });
   const header = ["operator", "forms, from opset", "ONNX's cases passed"];
-  const lines = [header, header.map(() => "---"), ...rows].map((cells) => `| ${cells.join(" | ")} |\n`);
+  const line = (cells) => `| ${cells.join(" | ")} |\n`;
+  const lines = [line(header), `|${"---|".repeat(header.length)}\n`, ...rows.map(line)];
   const path = join(ROOT, "docs/onnx.md");
   const [prose] = readFileSync(path, "utf8").split(/^\| operator /m);
   await expect(prose + lines.join("")).toMatchFileSnapshot(path);
