@@ -82,6 +82,22 @@ test("convert changes the sharding, the dtype and the format", async () => {
   expect(contentsOf(await loadSafetensors(input))).toEqual(expected);
 });
 
+test("convert removes its input only if the output has the same name", async () => {
+  const folder = scratchFolder();
+  const [file, index] = ["m.safetensors", "m.safetensors.index.json"].map((name) => join(folder, name));
+  const dtypesIn = (...paths) => Promise.all(paths.map(async (path) => (await loadSafetensors(path)).get("w").dtype));
+  await saveSafetensors(file, { w: tensor([1, 2]), v: tensor([3, 4]) });
+  expect(axten(["convert", "m.safetensors", index, "--dtype", "float16"], { cwd: folder }).status).toBe(0);
+  expect(await dtypesIn(file, index)).toEqual(["float32", "float16"]);
+  json(["convert", index, file, "--dtype", "bfloat16"]);
+  expect(await dtypesIn(file, index)).toEqual(["bfloat16", "float16"]);
+  json(["convert", file, file, "--max-shard-size", "4B"]);
+  expect(readdirSync(folder).sort()).toEqual([
+    ...[1, 2].map((n) => `m-0000${n}-of-00002.safetensors`),
+    "m.safetensors.index.json",
+  ]);
+});
+
 test.skipIf(process.platform === "win32")("an interrupted convert leaves nothing behind", async () => {
   const [input, folder] = [join(scratchFolder(), "sparse.npy"), scratchFolder()];
   const header = npyFile(npyHeader("|u1", "(500000000,)"));

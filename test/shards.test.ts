@@ -22,6 +22,7 @@ import {
   loadSafetensors,
   memoryStats,
   openSafetensors,
+  saveNpy,
   saveNpz,
   saveSafetensors,
   tensor,
@@ -217,6 +218,41 @@ describe("replacing a checkpoint", () => {
       expect([readdirSync(folder).sort(), await valuesIn(folder)]).toEqual([[...SHARDS, INDEX], new Set([1])]);
     },
   );
+
+  test.each(["model.safetensors", "m.safetensors"])(
+    "a save to %s with no limit removes the earlier shards",
+    async (name) => {
+      const folder = scratchFolder();
+      await saveSafetensors(join(folder, name), model(1), { maxShardBytes: 800 });
+      await saveSafetensors(join(folder, name), model(2));
+      expect([readdirSync(folder), await valuesIn(folder)]).toEqual([[name], new Set([2])]);
+    },
+  );
+
+  test("names that differ only in the extension share no shards", async () => {
+    const folder = scratchFolder();
+    const [bare, usual] = ["m", "m.safetensors"].map((name) => join(folder, name));
+    await saveSafetensors(usual, model(1), { maxShardBytes: 800 });
+    for (const maxShardBytes of [800, 800, 400, undefined]) {
+      await saveSafetensors(bare, model(2), { maxShardBytes });
+      expect([await valuesIn(usual), await valuesIn(bare)]).toEqual([new Set([1]), new Set([2])]);
+    }
+    expect(readdirSync(folder)).toHaveLength(4);
+  });
+
+  test.each([
+    [saveSafetensors, model(1), {}],
+    [saveSafetensors, model(1), { maxShardBytes: 400 }],
+    [saveNpz, model(1), {}],
+    [saveNpy, tensor(1), {}],
+  ])("an empty path is refused before anything is written: %#", async (save, tensors, options) => {
+    const onProgress = ({ doneBytes }) => expect(doneBytes).toBe(0);
+    await expectRejection(
+      save("", tensors, { ...options, onProgress }),
+      "FORMAT",
+      /"" is not a file's path: it is empty/,
+    );
+  });
 
   test("only files that are named as its shards are removed", async () => {
     const folder = scratchFolder();

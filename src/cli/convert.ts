@@ -64,7 +64,7 @@ export async function convert(input: string, output: string, options: ConvertOpt
     const following = { onProgress, signal: interruption.signal };
     if (format === "npy") return writeNpy(OP, output, tensors[0], following);
     if (format === "npz") return writeNpz(OP, output, tensors, { compress, ...following });
-    return writeSafetensors(OP, output, tensors, { metadata, maxShardBytes, ...following });
+    return writeSafetensors(OP, output, tensors, { metadata, maxShardBytes, ...following }, input);
   });
   const byteLength = tensors.reduce((total, tensor) => total + tensor.byteLength, 0);
   const droppedMetadata = format === "safetensors" ? [] : Object.keys(metadata);

@@ -7,7 +7,7 @@ import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { messageOf, show, TensorError } from "../core/errors.js";
-import { type ByteSource, shrankError } from "./source.js";
+import { type ByteSource, resizedError } from "./source.js";
 
 /** A file's contents, made as they are written. */
 export type Chunks = Iterable<Uint8Array> | AsyncIterable<Uint8Array>;
@@ -27,6 +27,7 @@ export function pathOf(op: string, given: string | URL): string {
   const refuse = (problem: string): never => {
     throw new TensorError("FORMAT", `${op}: ${show(String(given))} is not a file's path: ${problem}`);
   };
+  if (given === "") refuse("it is empty");
   if (/^https?:\/\//.test(String(given))) refuse("download it first, or pass its bytes");
   let path: string;
   try {
@@ -63,9 +64,12 @@ class FileSource implements ByteSource {
         const { bytesRead } = await attempt(op, `read ${this.label}`, () =>
           promisify(read)(this.descriptor, into, done, into.length - done, position + done),
         );
-        if (bytesRead === 0) throw shrankError(op, this.label);
+        if (bytesRead === 0) throw resizedError(op, this.label, "shrank");
         done += bytesRead;
       }
+      // A file that is written over in place may still have bytes here, which are not the ones that the header meant.
+      const { size } = await attempt(op, `read ${this.label}`, () => promisify(fstat)(this.descriptor));
+      if (size !== this.size) throw resizedError(op, this.label, size < this.size ? "shrank" : "grew");
     } finally {
       this.close();
     }

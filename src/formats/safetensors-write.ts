@@ -106,12 +106,16 @@ function intoShards(tensors: readonly Outgoing[], limit: number): Outgoing[][] {
   return shards;
 }
 
-/** @internal */
+/**
+ * `input` is the path that the tensors are read from, if they are.
+ * @internal
+ */
 export function writeSafetensors(
   op: string,
   path: string | URL,
   tensors: Outgoing[],
   options?: SaveOptions,
+  input?: string,
 ): Promise<void> {
   requirePath(op, path);
   const { metadata, maxShardBytes, ...following } = checkOptions(op, options, [
@@ -126,7 +130,7 @@ export function writeSafetensors(
     return { tensors: shard, chunks: chunksOf(encodeHeader(op, ordered, metadata), ordered, tracker) };
   });
   tracker.start(tensors);
-  return writeCheckpoint(op, path, shards, maxShardBytes !== undefined);
+  return writeCheckpoint(op, path, shards, input);
 }
 
 /**

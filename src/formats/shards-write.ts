@@ -1,7 +1,7 @@
 /** Puts a safetensors checkpoint at a path, in steps after each of which the earlier or the new checkpoint is whole. */
 
 import { randomBytes } from "node:crypto";
-import { copyFile, link, mkdir, rename, rm } from "node:fs/promises";
+import { copyFile, link, mkdir, realpath, rename, rm } from "node:fs/promises";
 import { basename, dirname, join, sep } from "node:path";
 import { show, TensorError } from "../core/errors.js";
 import { attempt, type Chunks, flush, openFile, pathOf, replaceFile, statusOf, writeNewFile } from "./files.js";
@@ -14,16 +14,24 @@ export interface Shard {
   readonly chunks: Chunks;
 }
 
-const stemOf = (path: string): string => basename(path).replace(/\.safetensors$/, "");
+const EXTENSION = ".safetensors";
+
+/** What a shard's number goes between. Shards have the extension only if the name has, so no two names share any. */
+function partsOf(path: string): [stem: string, extension: string] {
+  const name = basename(path);
+  return name.endsWith(EXTENSION) ? [name.slice(0, -EXTENSION.length), EXTENSION] : [name, ""];
+}
 
 /** The files of the earlier index that are named as this checkpoint's shards are. No other file is ever removed. */
 async function earlierShards(op: string, path: string): Promise<string[]> {
   const shards = await openFile(op, path + INDEX_SUFFIX)
     .then((source) => readIndex(op, source))
     .catch(() => new Map<string, unknown>());
-  const stem = stemOf(path);
-  const isOurs = (name: string): boolean =>
-    [stem, `.${stem}`].includes(/^(.*)-\d+-of-\d+(\.[0-9a-f]+)?\.safetensors$/s.exec(name)?.[1] ?? "/");
+  const [stem, extension] = partsOf(path);
+  const isOurs = (name: string): boolean => {
+    const [, before, after] = /^(.*)-\d+-of-\d+(?:\.[0-9a-f]+)?(\.safetensors|)$/s.exec(name) ?? [];
+    return (before === stem || before === `.${stem}`) && after === extension;
+  };
   return [...shards.keys()].filter(isOurs);
 }
 
@@ -31,10 +39,11 @@ async function earlierShards(op: string, path: string): Promise<string[]> {
 async function writeShards(op: string, path: string, shards: readonly Shard[], mode?: number): Promise<string[]> {
   const at = (name: string): string => join(dirname(path), name);
   const digits = (count: number): string => String(count).padStart(5, "0");
-  const stems = shards.map((_, index) => `${stemOf(path)}-${digits(index + 1)}-of-${digits(shards.length)}`);
+  const [prefix, extension] = partsOf(path);
+  const stems = shards.map((_, index) => `${prefix}-${digits(index + 1)}-of-${digits(shards.length)}`);
   const tag = randomBytes(6).toString("hex");
-  const final = stems.map((stem) => `${stem}.safetensors`);
-  const staged = stems.map((stem) => `.${stem}.${tag}.safetensors`);
+  const final = stems.map((stem) => stem + extension);
+  const staged = stems.map((stem) => `.${stem}.${tag}${extension}`);
   const tensors = shards.map((shard) => shard.tensors);
   const commit = (files: string[]): Promise<void> =>
     replaceFile(op, path + INDEX_SUFFIX, [encodeIndex(files, tensors)], mode);
@@ -67,35 +76,48 @@ async function writeShards(op: string, path: string, shards: readonly Shard[], m
   return final;
 }
 
+/** The name of the checkpoint that a path stands for. */
+async function nameOf(path: string): Promise<string> {
+  return (await statusOf(path))?.isDirectory() ? join(path, MODEL_FILE) : path;
+}
+
+/** One spelling of a name, whichever way its folder was reached. */
+async function canonical(path: string): Promise<string> {
+  return join(await realpath(dirname(path)), basename(path));
+}
+
 /**
- * `given` is a file, an index or a folder. If `mayShard`, the earlier checkpoint of that name is replaced whether it is one
- * file or many.
+ * `given` is a file, an index or a folder. The earlier checkpoint of that name is replaced whether it is one file or many,
+ * unless it is what the caller reads from, as `input`, under another name than `given`.
  */
-export async function writeCheckpoint(
+export function writeCheckpoint(
   op: string,
   given: string | URL,
   shards: readonly Shard[],
-  mayShard: boolean,
+  input?: string,
 ): Promise<void> {
-  const action = `write ${show(String(given))}`;
-  const named = await attempt(op, action, async () => {
-    const path = pathOf(op, given);
-    if (path.endsWith("/") || path.endsWith(sep)) await mkdir(path, { recursive: true });
-    return (await statusOf(path))?.isDirectory() ? join(path, MODEL_FILE) : path;
-  });
-  const wantsIndex = named.endsWith(INDEX_SUFFIX);
-  if (!wantsIndex && !mayShard) return replaceFile(op, named, shards[0].chunks);
-  const path = wantsIndex ? named.slice(0, -INDEX_SUFFIX.length) : named;
-  if ((await statusOf(path))?.isFile() === false) {
-    throw new TensorError("FORMAT", `${op}: ${show(path)} is not a regular file`);
-  }
-  await attempt(op, action, async () => {
+  return attempt(op, `write ${show(String(given))}`, async () => {
+    const target = pathOf(op, given);
+    if (target.endsWith("/") || target.endsWith(sep)) await mkdir(target, { recursive: true });
+    const named = await nameOf(target);
+    const wantsIndex = named.endsWith(INDEX_SUFFIX);
+    const path = wantsIndex ? named.slice(0, -INDEX_SUFFIX.length) : named;
+    const [file, index] = await Promise.all([path, path + INDEX_SUFFIX].map(statusOf));
+    if (file?.isFile() === false) throw new TensorError("FORMAT", `${op}: ${show(path)} is not a regular file`);
     const earlier = await earlierShards(op, path);
     const isSingle = shards.length === 1 && !wantsIndex;
-    const mode = (await statusOf(path))?.mode ?? (await statusOf(path + INDEX_SUFFIX))?.mode;
+    const mode = (file ?? (index?.isFile() ? index : undefined))?.mode;
+    const source = input === undefined ? undefined : await canonical(await nameOf(input));
     if (isSingle) await replaceFile(op, path, shards[0].chunks, mode);
     const kept = new Set(isSingle ? [] : await writeShards(op, path, shards, mode));
-    await rm(isSingle ? path + INDEX_SUFFIX : path, { force: true });
-    for (const name of earlier) if (!kept.has(name)) await rm(join(dirname(path), name), { force: true });
+    const leftOver = earlier.filter((name) => !kept.has(name)).map((name) => join(dirname(path), name));
+    const otherForm = isSingle ? (index?.isDirectory() ? [] : [path + INDEX_SUFFIX]) : [path];
+    for (const stale of isSingle ? [[...otherForm, ...leftOver]] : [otherForm, leftOver]) {
+      const isSpared =
+        source !== undefined &&
+        source !== (await canonical(named)) &&
+        (await Promise.all(stale.map(canonical))).includes(source);
+      if (!isSpared) for (const name of stale) await rm(name, { force: true });
+    }
   });
 }

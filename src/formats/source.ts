@@ -14,8 +14,8 @@ export interface ByteSource {
   close(): void;
 }
 
-export function shrankError(op: string, label: string): TensorError {
-  return new TensorError("FORMAT", `${op}: ${label} shrank after it was opened; open it again`);
+export function resizedError(op: string, label: string, change: "shrank" | "grew"): TensorError {
+  return new TensorError("FORMAT", `${op}: ${label} ${change} after it was opened; open it again`);
 }
 
 /** The caller's bytes, not copied. */
@@ -26,7 +26,7 @@ function memorySource(bytes: ArrayBufferView): ByteSource {
     label,
     size: byteLength,
     async read(op, into, position) {
-      if (buffer.byteLength < byteOffset + byteLength) throw shrankError(op, label);
+      if (buffer.byteLength < byteOffset + byteLength) throw resizedError(op, label, "shrank");
       into.set(new Uint8Array(buffer, byteOffset + position, into.length));
     },
     close() {},
