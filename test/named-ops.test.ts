@@ -89,7 +89,14 @@ test("JavaScript callers get the compiler's complaints at run time", () => {
   expectError(() => x.sum(0), "DTYPE", /expected an axis, not 0/);
   expectError(() => x.add(x.tensor), "DTYPE", /expected a MappedTensor/);
   expectError(() => x.add(MappedTensor.zeros("int32", m`${A}`)), "DTYPE", /cast/);
-  expectError(() => x.contract(MappedTensor.zeros("float32", m`${A}`, { device: "js:0" }), A), "DEVICE", /js:0/);
+  expectError(
+    () => x.contract(MappedTensor.zeros("float32", m`${A}`, { device: "js:0" }), A),
+    "DEVICE",
+    /^contract: .*js:0/,
+  );
+  expectError(() => x.contract(MappedTensor.zeros("int32", m`${A}`), A), "DTYPE", /^contract: .* differ in dtype/);
+  const flags = MappedTensor.zeros("bool", m`${A}`);
+  expectError(() => flags.contract(flags, A), "DTYPE", /^contract: needs a floating-point or integer dtype/);
   expectError(() => x.rename(A, axes({ C: 5 }).C), "SHAPE", /A has size 2 and C has size 5/);
   expectError(() => x.mul(x.rename(A, C)).rename(A, C), "SHAPE", /already has an axis C/);
   expectError(() => x.map((t) => t.sum()), "SHAPE", /must be elementwise/);

@@ -1,6 +1,7 @@
 /** A contraction as one batched matrix product, on views of its operands and of its result. */
 
 import { isHalf, TYPES } from "../core/dtype.js";
+import { requireFactors } from "../ops/products.js";
 import { empty } from "../tensor/create.js";
 import { viewOf } from "../tensor/handle.js";
 import type { Tensor } from "../tensor/tensor.js";
@@ -15,11 +16,12 @@ interface Loop {
   readonly side: "left" | "right" | "both";
 }
 
+const OP = "contract";
 const [LEFT, RIGHT, OUT] = [0, 1, 2];
 
 function loopAlong({ axis, length }: Span, operands: readonly Named[]): Loop {
   const dimensions = operands.map(({ spans }) => indexOf(spans, axis.name));
-  const strides = operands.map(({ tensor }, operand) => viewOf("contract", tensor).strides[dimensions[operand]] ?? 0);
+  const strides = operands.map(({ tensor }, operand) => viewOf(OP, tensor).strides[dimensions[operand]] ?? 0);
   return { size: length, strides, side: dimensions[RIGHT] < 0 ? "left" : dimensions[LEFT] < 0 ? "right" : "both" };
 }
 
@@ -43,6 +45,9 @@ function takeLongest(loops: Loop[], side: Loop["side"]): Loop {
 
 /** Σ over `along` of `a × b`, row-major over `spans`, which are the other axes of both. */
 export function contract(a: Named, b: Named, along: Span, spans: readonly Span[]): Tensor {
+  const [left, right] = [viewOf(OP, a.tensor), viewOf(OP, b.tensor)];
+  requireFactors(OP, left, right);
+  left.device.kernelsFor(OP);
   const dtype = isHalf(TYPES[a.tensor.dtype]) ? b.tensor.dtype : a.tensor.dtype;
   const result = empty(lengthsOf(spans), { dtype, device: a.tensor.device });
   const operands = [a, b, { tensor: result, spans }];

@@ -10,7 +10,7 @@ import { requireAlike, requireSameDevice } from "./checks.js";
 import { cast, clone } from "./copy.js";
 import { allocate, refusePacked, tidy, type View } from "./view.js";
 
-/** Checks what the three ops share, and gives the indices in a type that the kernels read. */
+/** Checks what the three ops share, and gives the indices in a type that `run` takes. */
 function usableIndices(op: IndexOp, x: View, axis: number, indices: View): View {
   x.device.kernelsFor(op);
   requireSameDevice(op, x, indices);
@@ -23,7 +23,7 @@ function usableIndices(op: IndexOp, x: View, axis: number, indices: View): View 
   if (x.shape[axis] === 0 && indices.numel > 0) {
     throw new TensorError("RANGE", `${op}: every index is out of range, for axis ${axis} of ${x} is empty`);
   }
-  return indices.type === TYPES.int32 ? indices : cast(op, indices, TYPES.int64);
+  return indices.type === TYPES.int32 || indices.type === TYPES.uint64 ? indices : cast(op, indices, TYPES.int64);
 }
 
 /** `strides` walks `shape` for the output, the source and the indices. The index moves along `axis` of `x`. */
@@ -36,7 +36,15 @@ function run(op: IndexOp, operands: readonly View[], shape: Shape, strides: Stri
   }
   const steps = op === "scatter" ? [[operands[0].strides[axis]], [0], [0]] : [[0], [x.strides[axis]], [0]];
   const plan = nestLoops({ shape, strides }, { shape: [x.shape[axis]], strides: steps });
-  x.device.kernelsFor(op).index(op, plan, operands);
+  const kernels = x.device.kernelsFor(op);
+  const { type, storage, byteOffset } = operands[2];
+  if (type !== TYPES.uint64) kernels.index(op, plan, operands);
+  else
+    kernels.index(op, { ...plan, unsigned: true }, [
+      operands[0],
+      operands[1],
+      { type: TYPES.int64, storage, byteOffset },
+    ]);
 }
 
 /** The axes of `indices` take the place of `axis`. */

@@ -100,11 +100,16 @@ function rowsByMatrix(
   return out;
 }
 
-export function matmul(a: View, b: View, out?: View): View {
-  const op = "matmul";
+/** The dtypes and devices of two operands that may come in either order. */
+export function requireFactors(op: string, a: View, b: View): void {
   requireKind(op, a, "numeric");
   if (b.type === TYPES.float32 && isHalf(a.type)) requireWeightFor(op, b, a);
   else requireWeightFor(op, a, b);
+}
+
+export function matmul(a: View, b: View, out?: View): View {
+  const op = "matmul";
+  requireFactors(op, a, b);
   requireRank(op, "each operand", a, 1);
   requireRank(op, "each operand", b, 1);
   requireInnerMatch(op, a, b, Math.max(0, b.shape.length - 2));

@@ -43,6 +43,12 @@ export type Input = Operand | Immediate;
 export const INDEX_OPS = ["gather", "indexSelect", "sample", "scatter"] as const;
 export type IndexOp = (typeof INDEX_OPS)[number];
 
+/** The loops of a gather or a scatter. */
+export interface IndexPlan extends LoopPlan {
+  /** The indices were uint64 before they were cast, which matters only to the message about a bad one. */
+  readonly unsigned?: boolean;
+}
+
 /** Values that depend only on their position. */
 export type Sequence =
   | { readonly kind: "arange"; readonly start: Value; readonly step: Value }
@@ -71,7 +77,7 @@ export interface Kernels {
    * in the last loop, which moves the source for a gather and the output for a scatter. The last write wins. A bad index
    * throws `RANGE` in the name of `op`, at once or at the next read.
    */
-  index(op: IndexOp, plan: LoopPlan, operands: readonly Operand[]): void;
+  index(op: IndexOp, plan: IndexPlan, operands: readonly Operand[]): void;
   /** Loops `batch..., queries, keys, size, valueSize`; operands `out, q, k, v, mask?`. A mask is bool or is added. */
   attention(plan: LoopPlan, operands: readonly Operand[], scale: number, causal: boolean): void;
   /** Fills `count` contiguous elements. */

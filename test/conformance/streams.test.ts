@@ -92,6 +92,26 @@ describe.each(DEVICES)("on %s", (device) => {
     expect((await stream.run(() => x.sum())).item()).toBe(3);
   });
 
+  test("a bad index is reported as it was given, on a stream or not", async () => {
+    const x = ones([3], { device });
+    for (const [dtype, index] of [
+      ["uint64", 2n ** 64n - 1n],
+      ["int64", -1n],
+    ]) {
+      const indices = tensor([index], { dtype, device });
+      const message = `index ${index} is out of range`;
+      for (const use of [() => x.indexSelect(0, indices), () => x.gather(0, indices), () => x.scatter(0, indices, x)]) {
+        expectError(() => use().toArray(), "RANGE", message);
+        await expectRejection(new Stream(device).run(use), "RANGE", message);
+      }
+    }
+    expect(
+      arange(5, 8, { device })
+        .gather(0, tensor([2n], { dtype: "uint64", device }))
+        .item(),
+    ).toBe(7);
+  });
+
   test("toAsync and read take any view and dtype, and leave no memory behind", async () => {
     const before = memoryStats(device).activeBytes;
     const source = arange(0, 6).reshape([2, 3]).cast("bfloat16").transpose(0, 1);

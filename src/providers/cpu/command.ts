@@ -5,7 +5,7 @@ import { type Elements, elementsOf } from "../../core/elements.js";
 import { indexError, TensorError } from "../../core/errors.js";
 import type { LoopPlan } from "../../plan/loop.js";
 import type { HostMemory } from "../../runtime/host-memory.js";
-import type { Input } from "../../runtime/provider.js";
+import type { IndexPlan, Input } from "../../runtime/provider.js";
 import type { Addon, NativeKernels, Outcome } from "./addon.js";
 import { addressOf } from "./memory.js";
 
@@ -100,8 +100,12 @@ export class CommandBlock {
   }
 }
 
-export function failureOf(name: string, { shape }: LoopPlan, { status, index, reason }: Outcome): TensorError {
-  if (status === "badIndex") return indexError(name, index, shape[shape.length - 1]);
+export function failureOf(
+  name: string,
+  { shape, unsigned }: IndexPlan,
+  { status, index, reason }: Outcome,
+): TensorError {
+  if (status === "badIndex") return indexError(name, index, shape[shape.length - 1], unsigned);
   if (status === "badCommand") return new TensorError("UNSUPPORTED", `${name}: the cpu kernels refused it: ${reason}`);
   return new TensorError("OUT_OF_MEMORY", `${name}: the cpu kernel could not allocate its working memory`);
 }

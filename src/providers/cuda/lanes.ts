@@ -21,7 +21,10 @@ export class Block {
   }
 }
 
-/** Where a kernel reports a bad index: 1 + the op's place in `INDEX_OPS`, the index, and the axis's size. */
+/**
+ * Where a kernel reports a bad index: 1 + the op's place in `INDEX_OPS`, negated if the indices are unsigned; the index;
+ * and the axis's size.
+ */
 export const FAULT_WORDS = 3;
 
 /** One CUDA stream. */
@@ -108,7 +111,7 @@ export class Lane {
 
   private ownFault(): TensorError | undefined {
     const [op, index, size] = this.fault;
-    return op === 0n ? undefined : indexError(INDEX_OPS[Number(op) - 1], index, Number(size));
+    return op === 0n ? undefined : indexError(INDEX_OPS[Math.abs(Number(op)) - 1], index, Number(size), op < 0n);
   }
 
   /**

@@ -12,7 +12,7 @@ export const index: Kernels["index"] = (op, plan, operands) => {
   const last = plan.shape.length - 1;
   walk(plan, 0, last, (offsets) => {
     const position = indices.get(offsets[2]);
-    if (position < 0 || position >= plan.shape[last]) throw indexError(op, position, plan.shape[last]);
+    if (position < 0 || position >= plan.shape[last]) throw indexError(op, position, plan.shape[last], plan.unsigned);
     const at = (operand: number): number => offsets[operand] + Number(position) * plan.strides[operand][last];
     out.set(at(0), source.get(at(1)));
   });

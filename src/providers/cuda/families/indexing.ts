@@ -1,8 +1,8 @@
 /** Gather and scatter. A bad index is noted in pinned memory for the next read to find, and its element is skipped. */
 
 import { TYPES } from "../../../core/dtype.js";
-import { type LoopPlan, reachOf, sliceLoops } from "../../../plan/loop.js";
-import { INDEX_OPS, type IndexOp, type Operand } from "../../../runtime/provider.js";
+import { reachOf, sliceLoops } from "../../../plan/loop.js";
+import { INDEX_OPS, type IndexOp, type IndexPlan, type Operand } from "../../../runtime/provider.js";
 import type { Launcher } from "../launcher.js";
 import type { Template } from "../text/kernel.js";
 import { asBits, blocksFor, forOperands, retyped } from "./operands.js";
@@ -41,7 +41,7 @@ KERNEL {
 export function index(
   launcher: Launcher,
   op: IndexOp,
-  plan: LoopPlan,
+  plan: IndexPlan,
   [out, source, indices]: readonly Operand[],
 ): void {
   const loops = forOperands(plan, [0, 1, 2, undefined]);
@@ -54,7 +54,7 @@ export function index(
       outer,
       inner: sliceLoops(loops, -1),
       blocks: blocksFor(outer.shape),
-      values: [STEPS[step], lanes.current.faultAddress, INDEX_OPS.indexOf(op) + 1],
+      values: [STEPS[step], lanes.current.faultAddress, (INDEX_OPS.indexOf(op) + 1) * (plan.unsigned ? -1 : 1)],
     });
   if (op !== "scatter") {
     run("gather", retyped(out, TYPES.uint64));
