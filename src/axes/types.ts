@@ -50,8 +50,11 @@ export type FactorFor<D extends DType> = D | { [K in DType]: K extends "float32"
 
 /** What `await checkpoint.view(name)` gives. */
 export interface StoredTensor {
+  /** The element type. */
   readonly dtype: DType;
+  /** The size of each axis. */
   readonly shape: readonly number[];
+  /** Its elements as a file stores them: row-major and little-endian. */
   readonly bytes: Uint8Array;
 }
 

@@ -10,9 +10,13 @@ export type Layout = "general" | "rows" | "nchw" | "nhwc";
 
 /** The stored form of a `TensorDesc`. */
 export interface TensorDescJson {
+  /** The element type. */
   dtype: DType;
+  /** The size of each axis. */
   shape: number[];
+  /** The step along each axis, in elements. */
   strides: number[];
+  /** The descriptor's `layout`. */
   layout: Layout;
 }
 

@@ -15,10 +15,12 @@ export type TensorErrorCode =
 
 /** Every failure that the library reports. The message gives the op, the real values and the remedy. */
 export class TensorError extends Error {
+  /** Always `"TensorError"`. */
   override readonly name = "TensorError";
   /** What kind of thing went wrong. */
   readonly code: TensorErrorCode;
 
+  /** `options.cause` is the error that led to this one. */
   constructor(code: TensorErrorCode, message: string, options?: { cause?: unknown }) {
     super(message, options);
     this.code = code;

@@ -20,15 +20,21 @@ import { Weights } from "./weights.js";
 
 /** What a checkpoint's header says of one tensor. */
 export interface TensorInfo {
+  /** The element type. */
   readonly dtype: DType;
+  /** The size of each axis. */
   readonly shape: Shape;
+  /** The bytes that its elements take. */
   readonly byteLength: number;
 }
 
 /** One tensor's stored bytes: row-major and little-endian. */
 export interface TensorView {
+  /** The element type. */
   readonly dtype: DType;
+  /** The size of each axis. */
   readonly shape: Shape;
+  /** Its elements as a file stores them: row-major and little-endian. */
   readonly bytes: Uint8Array;
 }
 

@@ -4,12 +4,15 @@ import { show, TensorError } from "../core/errors.js";
 
 /** How far a load or a save has come. It counts the tensors' bytes as the file stores them, before any compression. */
 export interface Progress {
+  /** The bytes finished so far. */
   readonly doneBytes: number;
+  /** What `doneBytes` will be at the end. */
   readonly totalBytes: number;
 }
 
 /** What is used of an `AbortSignal`, so that these types need neither Node's nor the DOM's. */
 interface Signal {
+  /** Throws the reason once the work is cancelled. */
   throwIfAborted(): void;
 }
 

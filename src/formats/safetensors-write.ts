@@ -20,6 +20,7 @@ import { writeCheckpoint } from "./shards-write.js";
 
 /** What is saved beside the tensors. */
 export interface EncodeOptions {
+  /** Text to store in the header. */
   metadata?: Readonly<Record<string, string>>;
 }
 

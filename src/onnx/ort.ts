@@ -32,21 +32,29 @@ function webOnly(what: string): never {
 
 /** A host tensor with the interface of onnxruntime's, so that a session takes it as a feed. */
 class OrtTensor {
+  /** Where `data` is. */
   readonly location = "cpu";
+  /** The number of elements. */
   readonly size: number;
 
+  /** Wraps `data` with no copy. */
   constructor(
+    /** onnxruntime's name for the element type. */
     readonly type: OrtType,
+    /** The elements in row-major order. */
     readonly data: TypedArray,
+    /** The size of each axis. */
     readonly dims: Shape,
   ) {
     this.size = data.length;
   }
 
+  /** Resolves to `data`. */
   async getData(): Promise<TypedArray> {
     return this.data;
   }
 
+  /** The same memory in another shape. */
   reshape(dims: Shape): OrtTensor {
     const sizes = checkShape("reshape", dims);
     if (numelOf(sizes) === this.size) return new OrtTensor(this.type, this.data, sizes);
@@ -56,22 +64,27 @@ class OrtTensor {
   /** There is nothing to release: the memory lasts as long as `data` can be reached. */
   dispose(): void {}
 
+  /** Throws: only a tensor of onnxruntime-web has this. */
   get texture(): never {
     return webOnly("texture");
   }
 
+  /** Throws: only a tensor of onnxruntime-web has this. */
   get gpuBuffer(): never {
     return webOnly("gpuBuffer");
   }
 
+  /** Throws: only a tensor of onnxruntime-web has this. */
   get mlTensor(): never {
     return webOnly("mlTensor");
   }
 
+  /** Throws: only a tensor of onnxruntime-web has this. */
   toDataURL(): never {
     return webOnly("toDataURL");
   }
 
+  /** Throws: only a tensor of onnxruntime-web has this. */
   toImageData(): never {
     return webOnly("toImageData");
   }

@@ -28,6 +28,7 @@ export type Kernel = (inputs: readonly (Tensor | undefined)[], attributes: Attri
 export interface OpId {
   /** `""`, the standard domain, by default. */
   domain?: string;
+  /** The operator's name, such as `"Add"`. */
   opType: string;
   /** The first opset that has this form. */
   since: number;

@@ -26,6 +26,7 @@ export interface SampleOptions {
   topK?: number;
   /** Keeps only the fewest of the likeliest whose probabilities reach this, in (0, 1]. */
   topP?: number;
+  /** The source of randomness. Give a seeded one to repeat a run. */
   rng?: Rng;
 }
 

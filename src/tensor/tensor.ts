@@ -21,6 +21,7 @@ interface NormOptions {
 }
 
 interface SortOptions {
+  /** Puts the greatest first. */
   descending?: boolean;
 }
 

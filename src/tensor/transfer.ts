@@ -18,8 +18,11 @@ import { Tensor } from "./tensor.js";
 
 /** A tensor as plain data, which `postMessage` can send alone or inside other data. */
 export interface TensorMessage {
+  /** The dtype, shape and strides. */
   readonly desc: TensorDescJson;
+  /** The memory that holds the elements. */
   readonly buffer: ArrayBufferLike;
+  /** Where the first element is in `buffer`. */
   readonly byteOffset: number;
 }
 

@@ -45,12 +45,15 @@ export interface ReduceOptions {
 
 /** Sorted values, and where each was along the axis. */
 export interface Sorted<D extends DType> {
+  /** The elements in their new order. */
   values: Tensor<D>;
+  /** Where each value was along the axis. */
   indices: Tensor<"int64">;
 }
 
 /** The dtype and device of a new tensor. */
 export interface CreateOptions<D extends DType> {
+  /** The element type of the result. */
   dtype?: D;
   /** `"cpu"` by default. */
   device?: string;
