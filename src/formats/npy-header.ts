@@ -22,7 +22,8 @@ const LACKED = /^(c(8|16|24|32)|f(1|12|16)|[SUV]\d+|[Mm]8(\[\w+\])?)$/;
 
 export const startsAsNpy = (start: Uint8Array): boolean => String.fromCharCode(...start.subarray(0, 6)) === MAGIC;
 
-const PYTHON_TOKEN = /u?'((?:[^'\\]|\\.)*)'|u?"((?:[^"\\]|\\.)*)"|,\s*(?=[)\]}])|(?<=\d)L|True|False|[()]/g;
+/** A string that never ends is matched too, or the search would start again at every quote inside it. */
+const PYTHON_TOKEN = /u?'((?:[^'\\]|\\.)*)'?|u?"((?:[^"\\]|\\.)*)"?|,\s*(?=[)\]}])|(?<=\d)L|True|False|[()]/g;
 const AS_JSON: Record<string, string> = { True: "true", False: "false", "(": "[", ")": "]" };
 
 /** Nothing is evaluated. The literal differs from JSON in its quotes, tuples, last commas, and Python 2's `3L`. */
