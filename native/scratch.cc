@@ -12,6 +12,13 @@ constexpr i64 kAlignment = 64;
 // One huge page, so that a packed block falls evenly over the sets of the cache. Larger requests go to the heap.
 constexpr i64 kStackBytes = kHugePageBytes;
 
+// AddressSanitizer sees an overrun only at the ends of a heap block, so under it every request is one.
+#ifdef __SANITIZE_ADDRESS__
+constexpr bool kUsesStack = false;
+#else
+constexpr bool kUsesStack = true;
+#endif
+
 char* allocate(i64 bytes, i64 alignment) {
   return static_cast<char*>(::operator new(bytes, std::align_val_t(alignment)));
 }
@@ -31,9 +38,9 @@ thread_local Stack threadStack;
 Scratch::Scratch(i64 bytes) : data_(nullptr), bytes_(roundUp(bytes, kAlignment)), onStack_(false) {
   if (bytes == 0) return;
   Stack& stack = threadStack;
-  onStack_ = bytes_ <= kStackBytes - stack.used;
+  onStack_ = kUsesStack && bytes_ <= kStackBytes - stack.used;
   if (!onStack_) {
-    data_ = allocate(bytes_, kAlignment);
+    data_ = allocate(bytes, kAlignment);
     return;
   }
   if (stack.base == nullptr) {

@@ -31,9 +31,14 @@ function specialIntegers(dtype) {
 }
 
 export class Inputs {
-  #state = 0x2545f491;
+  #state;
 
-  constructor(readonly device) {}
+  constructor(
+    readonly device,
+    seed = 0x2545f491,
+  ) {
+    this.#state = seed;
+  }
 
   /** In [0, 1), by xorshift. */
   random() {

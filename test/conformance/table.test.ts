@@ -1,11 +1,12 @@
 import { scope, setThreads } from "axten";
 import { expect, test } from "vitest";
-import { DEVICE } from "../support/devices.js";
+import { DEVICE, ORACLE } from "../support/devices.js";
+import { guarded } from "../support/guards.js";
 import { Inputs } from "./inputs.js";
 import { CASES, checkCase } from "./table.js";
 
 test.each(CASES)("$name agrees with js", (row) => {
-  expect(checkCase(row, DEVICE)).toBeGreaterThan(0);
+  expect(guarded(DEVICE, ORACLE, () => checkCase(row, DEVICE))).toBeGreaterThan(0);
 });
 
 test.each(CASES.filter(({ name }) => /threaded|attention/.test(name)))(

@@ -5,6 +5,7 @@
 
 import { fromBytes, scope } from "axten";
 import { assertMatches } from "../support/compare.js";
+import { ORACLE } from "../support/devices.js";
 import { arrangementCases } from "./arrangement.js";
 import { elementwiseCases } from "./elementwise.js";
 import { fusionCases } from "./fusion.js";
@@ -21,7 +22,7 @@ export function checkCase(row, device) {
   let compared = 0;
   for (const dtype of row.dtypes) {
     scope(() => {
-      const [actual, expected] = [device, "js:1"].map((name) => row.run(new Inputs(name), dtype));
+      const [actual, expected] = [device, ORACLE].map((name) => row.run(new Inputs(name), dtype));
       for (const [index, result] of expected.entries()) {
         const pair = [actual[index], result];
         assertMatches(...(row.bytes ? pair.map(bytesOf) : pair), row, `${row.name}, ${dtype}, result ${index}`);

@@ -1,20 +1,33 @@
 /** The settings that every suite shares. */
 
+import { createRequire } from "node:module";
+import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 
-/** A suite that runs against dist/, which is what users get. */
-export function builtPackage(test) {
+/** A suite that runs against the dist/ and the addon of a copy of the package. */
+export function stagedPackage(folder, test) {
   return {
     root: ROOT,
     resolve: {
       alias: {
-        "axten/axes": `${ROOT}dist/axes.js`,
-        "axten/onnx": `${ROOT}dist/onnx.js`,
-        axten: `${ROOT}dist/index.js`,
+        "axten/axes": join(folder, "dist/axes.js"),
+        "axten/onnx": join(folder, "dist/onnx.js"),
+        axten: join(folder, "dist/index.js"),
       },
     },
     test: { testTimeout: 120_000, server: { deps: { external: [/[\\/]dist[\\/]/] } }, ...test },
   };
+}
+
+/** A suite that runs against dist/, which is what users get. */
+export const builtPackage = (test) => stagedPackage(ROOT, test);
+
+/** The instruction sets that this machine runs. It says aloud which it lacks. */
+export function testableIsas() {
+  const { isas } = createRequire(import.meta.url)(join(ROOT, "build/Release/axten.node"));
+  const lacking = process.arch === "x64" ? ["avx2", "avx512"].filter((isa) => !isas.includes(isa)) : [];
+  if (lacking.length > 0) console.warn(`NOT RUN: the kernels for ${lacking.join(" and ")}, which this machine lacks.`);
+  return isas;
 }

@@ -2,3 +2,5 @@
 
 export const DEVICE = process.env.AXTEN_TEST_DEVICE ?? "cpu";
 export const DEVICES = [DEVICE, "js:0"];
+/** Where expected values are computed. It is neither of `DEVICES`. */
+export const ORACLE = "js:1";

@@ -1,0 +1,39 @@
+/** The suites for a sanitized addon, with Vitest's workers on a Node that has the runtime. run.sh sets it up. */
+
+import { defineConfig } from "vitest/config";
+import { ROOT, stagedPackage, testableIsas } from "../support/config.js";
+
+const { AXTEN_SANITIZER: sanitizer, AXTEN_SANITIZER_STAGE: stage } = process.env;
+if (!stage) throw new Error('run this suite with "npm run test:sanitize"');
+
+const isas = testableIsas();
+// Workers are forked from this path.
+process.execPath = `${stage}/node`;
+
+Object.assign(process.env, {
+  // Node leaks by design at exit. New heap blocks, and so the kernels' working memory, are filled with NaN.
+  ASAN_OPTIONS: "detect_leaks=0:allocator_may_return_null=1:malloc_fill_byte=255:max_malloc_fill_size=4194304",
+  UBSAN_OPTIONS: "print_stacktrace=1",
+  TSAN_OPTIONS: `halt_on_error=1:allocator_may_return_null=1:suppressions=${ROOT}test/sanitize/node.supp`,
+});
+
+const project = (name, include, env = {}) =>
+  stagedPackage(stage, {
+    name,
+    include,
+    setupFiles: ["test/sanitize/setup.ts"],
+    pool: "forks",
+    env: { AXTEN_THREADS: "3", ...env },
+    testTimeout: 600_000,
+  });
+
+const conformance = (names) => `test/conformance/{${names}}.test.ts`;
+const SUITES = {
+  address: [
+    ...isas.map((isa) => project(isa, [conformance("table,chains,fixtures,fuse,streams")], { AXTEN_ISA: isa })),
+    project("threads", ["test/sanitize/*.test.ts"]),
+  ],
+  thread: [project("threads", ["test/sanitize/*.test.ts", "test/conformance/streams.test.ts"])],
+};
+
+export default defineConfig({ test: { projects: SUITES[sanitizer] } });
