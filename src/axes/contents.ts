@@ -11,10 +11,10 @@ import { scope } from "../runtime/scope.js";
 import { ones, rand } from "../tensor/create.js";
 import { asView, fromBytes, tensor } from "../tensor/from-data.js";
 import type { Tensor } from "../tensor/tensor.js";
+import type { TensorView } from "../tensor/types.js";
 import type { Form } from "./mapping.js";
 import { move, requireMovable, unpacked, withZeroPadding } from "./move.js";
 import { Locator, showPoint } from "./positions.js";
-import type { StoredTensor } from "./types.js";
 
 /** A buffer, by its mapping. */
 export interface Contents {
@@ -71,7 +71,7 @@ export function fromEntries(op: string, type: ElementType, form: Form, entries: 
 }
 
 /** On the cpu. */
-export function fromView(op: string, type: ElementType, form: Form, view: StoredTensor): Contents {
+export function fromView(op: string, type: ElementType, form: Form, view: TensorView): Contents {
   if (typeof view !== "object" || view === null || !Array.isArray(view.shape)) {
     const wanted = "{ dtype, shape, bytes }, as `await checkpoint.view(name)` gives it";
     throw new TensorError("DTYPE", `${op}: expected ${wanted}, not ${show(view)}`);

@@ -8,17 +8,17 @@ import { isScalar, type Scalar } from "../ops/constant.js";
 import type { Rng } from "../ops/rng.js";
 import { scope } from "../runtime/scope.js";
 import { ones, zeros } from "../tensor/create.js";
-import { viewOf } from "../tensor/handle.js";
+import { isDisposed, viewOf } from "../tensor/handle.js";
 import type { Tensor } from "../tensor/tensor.js";
-import type { Known, ScalarOf, SumOf } from "../tensor/types.js";
+import type { Known, ScalarOf, SumOf, TensorView } from "../tensor/types.js";
 import type { Axis } from "./axis.js";
 import * as compute from "./compute.js";
 import { type Contents, carried, entryAt, fromEntries, fromView, moved, random, toEntries } from "./contents.js";
 import { Form, formOf, type Mapping } from "./mapping.js";
 import { shaped } from "./move.js";
 import { formatContents } from "./print.js";
-import { ShardedTensor } from "./sharded-tensor.js";
-import type { Among, Covering, DeviceOptions, Drops, FactorFor, Lacks, Placement, StoredTensor } from "./types.js";
+import { type ShardedTensor, scatter } from "./sharded-tensor.js";
+import type { Among, Covering, DeviceOptions, Drops, FactorFor, Lacks, Placement } from "./types.js";
 
 function deviceIn(op: string, options: DeviceOptions | undefined): string {
   return checkOptions(op, options, ["device"]).device ?? "cpu";
@@ -92,7 +92,7 @@ export class MappedTensor<D extends DType = DType, A extends string = string> {
   static fromSafetensors<D extends DType, A extends string>(
     dtype: D,
     mapping: Mapping<A>,
-    view: StoredTensor,
+    view: TensorView,
     options?: DeviceOptions,
   ): MappedTensor<D, A> {
     const op = "fromSafetensors";
@@ -150,19 +150,23 @@ export class MappedTensor<D extends DType = DType, A extends string = string> {
     });
   }
 
-  /** @internal */
-  contents(op: string): Contents {
+  #contents(op: string): Contents {
     viewOf(op, this.tensor);
     return { form: formOf(op, this.mapping), values: this.tensor, missing: this.missing };
   }
 
+  static #contentsOf(op: string, other: unknown): Contents {
+    if (other instanceof MappedTensor && #contents in other) return other.#contents(op);
+    throw new TensorError("DTYPE", `${op}: expected a MappedTensor, not ${show(other)}; see MappedTensor.from()`);
+  }
+
   #derive<R extends DType, B extends string>(op: string, step: (x: Contents) => Contents): MappedTensor<R, B> {
-    return MappedTensor.#tidily(() => step(this.contents(op)));
+    return MappedTensor.#tidily(() => step(this.#contents(op)));
   }
 
   #arithmetic<B extends string>(op: compute.Arithmetic, other: unknown): MappedTensor<D, B> {
     return this.#derive(op, (x) =>
-      isScalar(other) ? compute.withScalar(op, x, other) : compute.combined(op, x, contentsOf(op, other)),
+      isScalar(other) ? compute.withScalar(op, x, other) : compute.combined(op, x, MappedTensor.#contentsOf(op, other)),
     );
   }
 
@@ -173,12 +177,12 @@ export class MappedTensor<D extends DType = DType, A extends string = string> {
 
   /** Every position in physical order, with `null` at padding and where uninitialised. */
   toBuf(): (ScalarOf<Known<D>> | null)[] {
-    return toEntries("toBuf", this.contents("toBuf")) as (ScalarOf<Known<D>> | null)[];
+    return toEntries("toBuf", this.#contents("toBuf")) as (ScalarOf<Known<D>> | null)[];
   }
 
   /** The value at a coordinate for each axis, or `null` if it is uninitialised. */
   get(coordinates: { readonly [K in A]: number }): ScalarOf<Known<D>> | null {
-    return scope(() => entryAt("get", this.contents("get"), coordinates)) as ScalarOf<Known<D>> | null;
+    return scope(() => entryAt("get", this.#contents("get"), coordinates)) as ScalarOf<Known<D>> | null;
   }
 
   /** A copy in new storage. */
@@ -189,7 +193,7 @@ export class MappedTensor<D extends DType = DType, A extends string = string> {
   /** The same values in a new buffer of another mapping. New axes are broadcast, and no value may be dropped. */
   relayout<T extends string>(mapping: Covering<T, A> | Drops<T, A>): MappedTensor<D, T> {
     const op = "relayout";
-    return MappedTensor.#create(op, mapping, (form) => moved(op, this.contents(op), form));
+    return MappedTensor.#create(op, mapping, (form) => moved(op, this.#contents(op), form));
   }
 
   /** The same values on `devices`: position j of device i is position i × element.size + j of `chip, element`. */
@@ -197,7 +201,7 @@ export class MappedTensor<D extends DType = DType, A extends string = string> {
     devices: readonly string[],
     placement: Placement<C, E, A>,
   ): Promise<ShardedTensor<D, C | E>> {
-    return ShardedTensor.scatter("toDevices", this.contents("toDevices"), devices, placement);
+    return scatter("toDevices", this.#contents("toDevices"), devices, placement);
   }
 
   /** x + other, broadcast over the axes of both. */
@@ -246,7 +250,7 @@ export class MappedTensor<D extends DType = DType, A extends string = string> {
     axis: (Among<N, A> & Among<N, B>) | Lacks<Exclude<N, A>, "left operand"> | Lacks<Exclude<N, B>, "right operand">,
   ): MappedTensor<D, Exclude<A | B, N>> {
     const op = "contract";
-    return this.#derive(op, (x) => compute.contracted(op, x, contentsOf(op, other), axis));
+    return this.#derive(op, (x) => compute.contracted(op, x, MappedTensor.#contentsOf(op, other), axis));
   }
 
   /** The same storage, with another axis of the same size in the place of `from`. */
@@ -282,16 +286,11 @@ export class MappedTensor<D extends DType = DType, A extends string = string> {
 
   /** The physical buffer, with `·` for padding and `?` where uninitialised, summarised when it is large. */
   toString(): string {
-    return this.tensor.isDisposed ? "MappedTensor(disposed)" : formatContents(this.contents("toString"));
+    return isDisposed(this.tensor) ? "MappedTensor(disposed)" : formatContents(this.#contents("toString"));
   }
 
   /** @internal */
   [Symbol.for("nodejs.util.inspect.custom")](): string {
     return this.toString();
   }
-}
-
-function contentsOf(op: string, other: unknown): Contents {
-  if (other instanceof MappedTensor) return other.contents(op);
-  throw new TensorError("DTYPE", `${op}: expected a MappedTensor, not ${show(other)}; see MappedTensor.from()`);
 }

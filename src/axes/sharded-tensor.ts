@@ -3,7 +3,7 @@
 import type { DType } from "../core/dtype.js";
 import { TensorError } from "../core/errors.js";
 import { scope } from "../runtime/scope.js";
-import { viewOf } from "../tensor/handle.js";
+import { isDisposed, viewOf } from "../tensor/handle.js";
 import type { Tensor } from "../tensor/tensor.js";
 import type { Known } from "../tensor/types.js";
 import type { Contents } from "./contents.js";
@@ -16,6 +16,34 @@ import type { Covering, Drops, Placement } from "./types.js";
 
 /** Sends the values or the mask on their way, and gives the shards. */
 type Send<T> = (transfer: Transfer, buffer: T, to: Destination) => Promise<Tensor[]>;
+
+function build<D extends DType, A extends string, T>(
+  check: () => Destination,
+  [values, missing]: readonly [T, T | undefined],
+  send: Send<T>,
+): Promise<ShardedTensor<D, A>> {
+  return Transfer.run(async (transfer) => {
+    const to = scope(check);
+    for (const place of to.places ?? []) transfer.hold(place);
+    const masks = missing === undefined ? [] : [send(transfer, missing, { ...to, places: undefined })];
+    const [shards, maskShards] = await allDone([send(transfer, values, to), ...masks]);
+    return new ShardedTensor(to, shards, maskShards);
+  });
+}
+
+/** @internal */
+export function scatter<D extends DType, A extends string>(
+  op: string,
+  { form, values, missing }: Contents,
+  devices: readonly string[],
+  placement: object,
+): Promise<ShardedTensor<D, A>> {
+  return build(
+    () => destinationOf(op, form, values.dtype, devices, placement),
+    [values, missing],
+    (transfer, buffer, to) => transfer.scatter(buffer, form, to),
+  );
+}
 
 /** Slot j of device i holds the coordinates of the mapping `chip, element` at position i × element.size + j. */
 export class ShardedTensor<D extends DType = DType, A extends string = string> {
@@ -53,34 +81,6 @@ export class ShardedTensor<D extends DType = DType, A extends string = string> {
     Object.freeze(this);
   }
 
-  static #build<D extends DType, A extends string, T>(
-    check: () => Destination,
-    [values, missing]: readonly [T, T | undefined],
-    send: Send<T>,
-  ): Promise<ShardedTensor<D, A>> {
-    return Transfer.run(async (transfer) => {
-      const to = scope(check);
-      for (const place of to.places ?? []) transfer.hold(place);
-      const masks = missing === undefined ? [] : [send(transfer, missing, { ...to, places: undefined })];
-      const [shards, maskShards] = await allDone([send(transfer, values, to), ...masks]);
-      return new ShardedTensor(to, shards, maskShards);
-    });
-  }
-
-  /** @internal */
-  static scatter<D extends DType, A extends string>(
-    op: string,
-    { form, values, missing }: Contents,
-    devices: readonly string[],
-    placement: object,
-  ): Promise<ShardedTensor<D, A>> {
-    return ShardedTensor.#build(
-      () => destinationOf(op, form, values.dtype, devices, placement),
-      [values, missing],
-      (transfer, buffer, to) => transfer.scatter(buffer, form, to),
-    );
-  }
-
   #live(op: string): Spread {
     for (const shard of this.shards) viewOf(op, shard);
     return this.#spread;
@@ -113,7 +113,7 @@ export class ShardedTensor<D extends DType = DType, A extends string = string> {
     const op = "reshard";
     const spread = this.#live(op);
     const isWhole = spread.rows.every((row) => row === 0);
-    return ShardedTensor.#build<D, C | E, readonly Tensor[]>(
+    return build<D, C | E, readonly Tensor[]>(
       () => destinationOf(op, spread.whole, this.dtype, devices, placement),
       [this.shards, this.missing],
       async (transfer, shards, to) =>
@@ -139,7 +139,7 @@ export class ShardedTensor<D extends DType = DType, A extends string = string> {
 
   /** Its mappings, dtype and devices. It reads no values. */
   toString(): string {
-    if (this.shards.some((shard) => shard.isDisposed)) return "ShardedTensor(disposed)";
+    if (this.shards.some(isDisposed)) return "ShardedTensor(disposed)";
     const { chip, element, devices } = this.#spread;
     const mappings = `chip=(${describe(chip)}), element=(${describe(element)})`;
     return `ShardedTensor(${mappings}, dtype=${this.dtype}, devices=[${devices.join(", ")}])`;

@@ -48,16 +48,6 @@ export interface Placement<C extends string, E extends string, A extends string>
 /** The dtypes that `D` may be contracted with: itself, and for float32 the half types too. */
 export type FactorFor<D extends DType> = D | { [K in DType]: K extends "float32" ? HalfDType : never }[Known<D>];
 
-/** What `await checkpoint.view(name)` gives. */
-export interface StoredTensor {
-  /** The element type. */
-  readonly dtype: DType;
-  /** The size of each axis. */
-  readonly shape: readonly number[];
-  /** Its elements as a file stores them: row-major and little-endian. */
-  readonly bytes: Uint8Array;
-}
-
 /** Where a new tensor goes. */
 export interface DeviceOptions {
   /** `"cpu"` by default. */

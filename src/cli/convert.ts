@@ -3,7 +3,8 @@
 import { bytesFor, type DType, TYPES } from "../core/dtype.js";
 import { show, TensorError } from "../core/errors.js";
 import { numelOf } from "../core/shape.js";
-import { type Checkpoint, placementOf } from "../formats/checkpoint.js";
+import type { Checkpoint } from "../formats/checkpoint.js";
+import { placementOf } from "../formats/entry.js";
 import { statusOf } from "../formats/files.js";
 import { writeNpy, writeNpz } from "../formats/numpy-write.js";
 import { type Outgoing, piecesOf } from "../formats/outgoing.js";

@@ -2,7 +2,8 @@
 
 import { TYPES } from "../core/dtype.js";
 import { sameNumbers } from "../core/shape.js";
-import type { Checkpoint, Entry } from "../formats/checkpoint.js";
+import { type Checkpoint, entriesOf } from "../formats/checkpoint.js";
+import type { Entry } from "../formats/entry.js";
 import type { Tensor } from "../tensor/tensor.js";
 import { inPieces, isWideInteger, numbersOf, openAny } from "./inputs.js";
 import { counted, type Report, showNumber, showShape, table, withBar } from "./output.js";
@@ -47,7 +48,7 @@ function addErrors(errors: Errors, a: Tensor, b: Tensor, { atol, rtol }: Toleran
 }
 
 async function compare(a: Checkpoint, b: Checkpoint, name: string, tolerances: Tolerances): Promise<Outcome> {
-  const [first, second] = [a.entries.get(name), b.entries.get(name)];
+  const [first, second] = [entriesOf(a).get(name), entriesOf(b).get(name)];
   if (first === undefined || second === undefined) return { status: first ? "only in a" : "only in b" };
   if (!sameNumbers(first.shape, second.shape)) return { status: "shapes differ" };
   if (first.dtype === undefined || second.dtype === undefined) return { status: "unsupported dtype" };
@@ -63,14 +64,14 @@ const describe = (entry: Entry | undefined) => entry && { dtype: entry.dtype ?? 
 export async function diff(pathA: string, pathB: string, { atol, rtol }: Tolerances): Promise<Report> {
   using a = await openAny("diff", pathA);
   using b = await openAny("diff", pathB);
-  const all = new Map([...a.entries, ...b.entries]);
+  const all = new Map([...entriesOf(a), ...entriesOf(b)]);
   const totalBytes = [...all.values()].reduce((total, { byteLength }) => total + byteLength, 0);
   const tensors = await withBar("comparing", async (show) => {
     const rows = [];
     let doneBytes = 0;
     for (const [name, { byteLength }] of all) {
       const outcome = await compare(a, b, name, { atol, rtol });
-      rows.push({ name, a: describe(a.entries.get(name)), b: describe(b.entries.get(name)), ...outcome });
+      rows.push({ name, a: describe(entriesOf(a).get(name)), b: describe(entriesOf(b).get(name)), ...outcome });
       doneBytes += byteLength;
       show({ doneBytes, totalBytes });
     }

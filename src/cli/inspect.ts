@@ -1,7 +1,7 @@
 /** `axten inspect`: what a file holds. */
 
 import { numelOf } from "../core/shape.js";
-import type { Checkpoint } from "../formats/checkpoint.js";
+import { type Checkpoint, entriesOf } from "../formats/checkpoint.js";
 import type { Tensor } from "../tensor/tensor.js";
 import { formatOf, inPieces, isWideInteger, numbersOf, openAny } from "./inputs.js";
 import { counted, type Report, showBytes, showNumber, showShape, table, withBar } from "./output.js";
@@ -69,7 +69,7 @@ function allStats(checkpoint: Checkpoint, totalBytes: number): Promise<Map<strin
   return withBar("reading", async (show) => {
     const stats = new Map<string, Stats>();
     let doneBytes = 0;
-    for (const [name, { dtype, byteLength }] of checkpoint.entries) {
+    for (const [name, { dtype, byteLength }] of entriesOf(checkpoint)) {
       if (dtype !== undefined) {
         using tensor = await checkpoint.get(name);
         stats.set(name, statsOf(tensor));
@@ -91,7 +91,7 @@ function statsCells(stats: Stats | undefined): string[] {
 export async function inspect(path: string, options: { stats?: boolean }): Promise<Report> {
   using checkpoint = await openAny("inspect", path);
   const { metadata } = checkpoint;
-  const entries = [...checkpoint.entries];
+  const entries = [...entriesOf(checkpoint)];
   const byteLength = entries.reduce((total, [, entry]) => total + entry.byteLength, 0);
   const numel = entries.reduce((total, [, entry]) => total + numelOf(entry.shape), 0);
   const stats = options.stats ? await allStats(checkpoint, byteLength) : undefined;

@@ -3,7 +3,8 @@
 import { readdir, readFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { show, TensorError } from "../core/errors.js";
-import { Checkpoint, type Entry } from "./checkpoint.js";
+import { Checkpoint } from "./checkpoint.js";
+import type { Entry } from "./entry.js";
 import { attempt, openFile, pathOf, statusOf } from "./files.js";
 import { type OpenedFile, readHeader } from "./safetensors-header.js";
 import { INDEX_SUFFIX, MODEL_FILE, readIndex } from "./shard-index.js";

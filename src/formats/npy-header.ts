@@ -3,7 +3,7 @@
 import { ELEMENT_TYPES, type ElementType } from "../core/dtype.js";
 import { show, TensorError } from "../core/errors.js";
 import { numelOf } from "../core/shape.js";
-import type { Entry } from "./checkpoint.js";
+import type { Entry } from "./entry.js";
 import { checkSizes, isObject, Malformed, orRefuse } from "./malformed.js";
 import type { Outgoing } from "./outgoing.js";
 import { type ByteSource, readRange } from "./source.js";

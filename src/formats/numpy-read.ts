@@ -2,11 +2,12 @@
 
 import { show } from "../core/errors.js";
 import type { Tensor } from "../tensor/tensor.js";
-import { Checkpoint, type Entry, type LoadAllOptions, loadWith } from "./checkpoint.js";
+import { Checkpoint } from "./checkpoint.js";
+import type { Entry } from "./entry.js";
 import { openFile } from "./files.js";
+import { type CheckpointSource, type LoadAllOptions, loadWith } from "./load.js";
 import { type Format, Malformed, parsing } from "./malformed.js";
 import { readNpyHeader, startsAsNpy } from "./npy-header.js";
-import type { CheckpointSource } from "./safetensors-read.js";
 import { type ByteSource, bytesSource, isPath } from "./source.js";
 import type { Weights } from "./weights.js";
 import { openZip } from "./zip.js";

@@ -12,7 +12,7 @@ import { viewOf } from "../tensor/handle.js";
 import type { Tensor } from "../tensor/tensor.js";
 import type { Tracker } from "./progress.js";
 import { isPath } from "./source.js";
-import { Weights } from "./weights.js";
+import { tensorsOf, Weights } from "./weights.js";
 
 /** Tensors by name: `Weights`, a map or a record. */
 export type NamedTensors = Iterable<readonly [string, Tensor]> | Readonly<Record<string, Tensor>>;
@@ -44,16 +44,16 @@ export function requirePath(op: string, path: unknown): void {
   if (!isPath(path)) throw new TensorError("DTYPE", `${op}: expected a path, not ${show(path)}`);
 }
 
-function pairsOf(op: string, tensors: unknown): unknown[] {
+function pairsOf(op: string, tensors: unknown): Iterable<unknown> {
+  if (tensors instanceof Weights) return tensorsOf(op, tensors);
   if (typeof tensors === "object" && tensors !== null && Symbol.iterator in tensors)
-    return [...(tensors as Iterable<unknown>)];
+    return tensors as Iterable<unknown>;
   if (isOptions(tensors)) return Object.entries(tensors);
   throw new TensorError("DTYPE", `${op}: expected Weights, a Map or a record of tensors, not ${show(tensors)}`);
 }
 
 /** @internal */
 export function namedViews(op: string, tensors: unknown): Map<string, View> {
-  if (tensors instanceof Weights) return new Map(tensors.views(op));
   const views = new Map<string, View>();
   for (const pair of pairsOf(op, tensors)) {
     if (!Array.isArray(pair)) throw new TensorError("DTYPE", `${op}: expected [name, tensor], not ${show(pair)}`);

@@ -3,7 +3,7 @@
 import { bytesFor, ELEMENT_TYPES } from "../core/dtype.js";
 import { show } from "../core/errors.js";
 import { numelOf } from "../core/shape.js";
-import type { Entry } from "./checkpoint.js";
+import type { Entry } from "./entry.js";
 import { checkSizes, type Format, isObject, type Json, Malformed, orRefuse, parsing } from "./malformed.js";
 import { CODES, LENGTH_BYTES, MAX_HEADER_BYTES, METADATA_KEY, PACKED_KEY } from "./safetensors-dtypes.js";
 import { type ByteSource, readRange } from "./source.js";

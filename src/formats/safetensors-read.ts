@@ -1,13 +1,11 @@
 /** Opens and loads safetensors checkpoints. */
 
-import { Checkpoint, type LoadAllOptions, loadWith } from "./checkpoint.js";
+import { Checkpoint } from "./checkpoint.js";
 import { openPath } from "./folders.js";
+import { type CheckpointSource, type LoadAllOptions, loadWith } from "./load.js";
 import { readHeader } from "./safetensors-header.js";
 import { bytesSource, isPath } from "./source.js";
 import type { Weights } from "./weights.js";
-
-/** A path, or a file's contents. Contents are not copied until a tensor is read. */
-export type CheckpointSource = string | URL | ArrayBufferView | ArrayBufferLike;
 
 /** @internal */
 export async function openCheckpoint(op: string, given: unknown): Promise<Checkpoint> {

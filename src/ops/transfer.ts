@@ -16,7 +16,7 @@ import type { Lane } from "../runtime/stream.js";
 import { moveBytes } from "./bytes.js";
 import { copyInto } from "./copy.js";
 import { makeArray, readValues } from "./read.js";
-import { allocate, allocateLike, View } from "./view.js";
+import { allocate, allocateLike, holding, View } from "./view.js";
 
 /** Copying this much of host memory at once is quicker than asking another thread to. */
 const SMALL_BYTES = 2 ** 20;
@@ -29,16 +29,6 @@ function queueOn(device: Device, lane?: Lane): Queue {
 function isAtHand(x: View): boolean {
   if (x.device.memory.queueing === undefined) return true;
   return x.device.isHost && x.storage.hostMemory?.fence === undefined && x.byteLength <= SMALL_BYTES;
-}
-
-/** Holds a new view while `steps` run, and then gives its memory back unless they kept it. */
-async function holding<T>(view: View, steps: (view: View) => Promise<T>): Promise<T> {
-  view.storage.retain();
-  try {
-    return await steps(view);
-  } finally {
-    view.storage.release();
-  }
 }
 
 /** Copies between contiguous views, of which at least one is on the host and the other's device is `queue`'s. */

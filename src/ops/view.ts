@@ -106,3 +106,13 @@ export function tidy<T>(steps: () => T): T {
     }
   }
 }
+
+/** Holds a new view while `steps` run, and then gives its memory back unless they kept it. */
+export async function holding<T>(view: View, steps: (view: View) => Promise<T>): Promise<T> {
+  view.storage.retain();
+  try {
+    return await steps(view);
+  } finally {
+    view.storage.release();
+  }
+}

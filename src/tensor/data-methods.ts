@@ -1,7 +1,6 @@
 /** The methods of `Tensor` that read, borrow, write and convert its data. */
 
 import { checkOptions } from "../core/arguments.js";
-import { assembleDesc } from "../core/desc.js";
 import { type DType, elementType, TYPES, type ValueArrays } from "../core/dtype.js";
 import { TensorError } from "../core/errors.js";
 import type { Shape } from "../core/shape.js";
@@ -12,7 +11,7 @@ import { readStoredBytes, readValues } from "../ops/read.js";
 import { moveLater, readValuesLater } from "../ops/transfer.js";
 import { resolveDevice } from "../runtime/registry.js";
 import { laneOf, type Stream } from "../runtime/stream.js";
-import { TensorHandle, viewOf } from "./handle.js";
+import { converted, TensorHandle, viewOf } from "./handle.js";
 import type { Tensor } from "./tensor.js";
 import type { Known, Nested, ScalarOf } from "./types.js";
 
@@ -118,22 +117,22 @@ export abstract class TensorDataMethods<D extends DType> extends TensorHandle<D>
 
   /** A contiguous copy in new storage. */
   clone(): Tensor<D> {
-    return this.converted(clone("clone", viewOf("clone", this)));
+    return converted(this, clone("clone", viewOf("clone", this)));
   }
 
   /** The same values in row-major order, copied only if they are not. */
   contiguous(): Tensor<D> {
-    return this.converted(contiguous("contiguous", viewOf("contiguous", this)));
+    return converted(this, contiguous("contiguous", viewOf("contiguous", this)));
   }
 
   /** The values in another dtype, rounded once to nearest even. A float becomes an integer by truncating and saturating. */
   cast<R extends DType>(dtype: R): Tensor<R> {
-    return this.converted<R>(cast("cast", viewOf("cast", this), elementType("cast", dtype)));
+    return converted(this, cast("cast", viewOf("cast", this), elementType("cast", dtype)));
   }
 
   /** The values on `device`, copied only if they are elsewhere. */
   to(device: string): Tensor<D> {
-    return this.converted(moveTo("to", viewOf("to", this), resolveDevice("to", device ?? null)));
+    return converted(this, moveTo("to", viewOf("to", this), resolveDevice("to", device ?? null)));
   }
 
   /**
@@ -146,15 +145,14 @@ export abstract class TensorDataMethods<D extends DType> extends TensorHandle<D>
     const x = viewOf(op, this);
     const target = resolveDevice(op, device ?? null);
     const lane = stream === undefined ? undefined : laneOf(op, stream);
-    const layout = this.desc.layout;
     const moved = await moveLater(op, x, target, lane);
-    const result = this.derive(moved, assembleDesc(moved.type.name, moved.shape, moved.strides, layout));
+    const result = converted<D>(this, moved);
     moved.storage.release();
     return result;
   }
 
   /** The values on the cpu. */
   toCpu(): Tensor<D> {
-    return this.to("cpu");
+    return converted(this, moveTo("toCpu", viewOf("toCpu", this), resolveDevice("toCpu")));
   }
 }

@@ -9,7 +9,7 @@ import { View } from "../ops/view.js";
 import { enterScope, exempt } from "../runtime/scope.js";
 import { formatView } from "./print.js";
 import type { Tensor } from "./tensor.js";
-import type { Known } from "./types.js";
+import type { Known, OutOptions } from "./types.js";
 
 /**
  * The view behind an argument that must be a live tensor.
@@ -22,6 +22,30 @@ export let viewOf: (op: string, tensor: unknown) => View;
  * @internal
  */
 export let viewOrValue: (op: string, value: unknown) => unknown;
+
+/**
+ * A new handle on a view that has the axes of `source`, which keeps its layout label.
+ * @internal
+ */
+export let converted: <D extends DType>(source: TensorHandle<DType>, view: View) => Tensor<D>;
+
+/** @internal */
+export let isDisposed: (tensor: TensorHandle<DType>) => boolean;
+
+let Handle: typeof Tensor;
+
+/**
+ * The classes that `Tensor` extends cannot import it, so it names itself here.
+ * @internal
+ */
+export function makeHandlesWith(kind: typeof Tensor): void {
+  Handle = kind;
+}
+
+/** @internal */
+export function handleOn<D extends DType>(view: View, desc?: TensorDesc): Tensor<D> {
+  return new Handle<D>(view, desc);
+}
 
 /** @internal */
 export function optionalView(op: string, tensor: unknown): View | undefined {
@@ -38,7 +62,22 @@ export function outOf<T>(op: string, options: { out?: T } | undefined): T | unde
   return options === undefined ? undefined : checkOptions(op, options, OUT).out;
 }
 
-/** The classes above it use `private` and not `#` for methods, which would add a hidden field to every tensor. */
+/**
+ * Runs an op that takes `{ out }`, and gives that tensor or a new one.
+ * @internal
+ */
+export function writing<D extends DType>(
+  op: string,
+  tensor: unknown,
+  options: OutOptions<D> | undefined,
+  run: (x: View, out: View | undefined) => View,
+): Tensor<D> {
+  const out = outOf(op, options);
+  const result = run(viewOf(op, tensor), optionalView(op, out));
+  return out ?? handleOn(result);
+}
+
+/** The helpers of the classes above it are functions, for a `#` method would add a hidden field to every tensor. */
 export abstract class TensorHandle<D extends DType> {
   #view: View | undefined;
   #desc: TensorDesc | undefined;
@@ -54,6 +93,12 @@ export abstract class TensorHandle<D extends DType> {
     };
     viewOrValue = (op, value) =>
       typeof value === "object" && value !== null && #view in value ? viewOf(op, value) : value;
+    converted = (source, view) => {
+      const layout = source.#desc?.layout ?? "general";
+      if (layout === "general") return handleOn(view);
+      return handleOn(view, assembleDesc(view.type.name, view.shape, view.strides, layout));
+    };
+    isDisposed = (tensor) => tensor.#view === undefined;
   }
 
   /** @internal */
@@ -65,24 +110,6 @@ export abstract class TensorHandle<D extends DType> {
     this.#desc = desc;
     view.storage.retain();
     enterScope(this);
-  }
-
-  /**
-   * A new handle on `view`.
-   * @internal
-   */
-  protected abstract derive<R extends DType = D>(view: View, desc?: TensorDesc): Tensor<R>;
-
-  /**
-   * A new handle on a view with the same axes, which keeps the layout label.
-   * @internal
-   */
-  protected converted<R extends DType = D>(view: View): Tensor<R> {
-    const layout = this.#desc?.layout ?? "general";
-    return this.derive(
-      view,
-      layout === "general" ? undefined : assembleDesc(view.type.name, view.shape, view.strides, layout),
-    );
   }
 
   /** Its dtype, shape, strides and layout label. */
@@ -142,11 +169,6 @@ export abstract class TensorHandle<D extends DType> {
   /** Whether it has no axes. */
   get isScalar(): boolean {
     return this.ndim === 0;
-  }
-
-  /** @internal */
-  get isDisposed(): boolean {
-    return this.#view === undefined;
   }
 
   /** Lets go of the storage, which returns to the pool once no tensor views it. Disposing twice is harmless. */

@@ -5,7 +5,7 @@ import type { DType } from "../core/dtype.js";
 import { logSumExp, quantify, reduce, variance } from "../ops/reduce.js";
 import { REDUCE_OPS, type ReduceOp } from "../runtime/op-table.js";
 import { TensorBinaryMethods } from "./binary-methods.js";
-import { viewOf } from "./handle.js";
+import { handleOn, viewOf } from "./handle.js";
 import type { Tensor } from "./tensor.js";
 import type { Axes, ReduceOptions, SumOf } from "./types.js";
 
@@ -28,77 +28,87 @@ function reduceArguments(
   return { axes: shifted ? undefined : first, keepDims: checkFlag(op, "keepDims", keepDims), correction };
 }
 
+function runReduce<R extends DType>(
+  x: unknown,
+  op: ReduceOp,
+  axis?: Axes | ReduceOptions,
+  options?: ReduceOptions,
+): Tensor<R> {
+  const { axes, keepDims } = reduceArguments(op.name, axis, options);
+  return handleOn(reduce(op, viewOf(op.name, x), axes, keepDims));
+}
+
+function runQuantify(
+  x: unknown,
+  op: "any" | "all",
+  axis?: Axes | ReduceOptions,
+  options?: ReduceOptions,
+): Tensor<"bool"> {
+  const { axes, keepDims } = reduceArguments(op, axis, options);
+  return handleOn(quantify(op, viewOf(op, x), axes, keepDims));
+}
+
 export abstract class TensorReduceMethods<D extends DType> extends TensorBinaryMethods<D> {
-  private runReduce<R extends DType>(op: ReduceOp, axis?: Axes | ReduceOptions, options?: ReduceOptions): Tensor<R> {
-    const { axes, keepDims } = reduceArguments(op.name, axis, options);
-    return this.derive<R>(reduce(op, viewOf(op.name, this), axes, keepDims));
-  }
-
-  private runQuantify(op: "any" | "all", axis?: Axes | ReduceOptions, options?: ReduceOptions): Tensor<"bool"> {
-    const { axes, keepDims } = reduceArguments(op, axis, options);
-    return this.derive<"bool">(quantify(op, viewOf(op, this), axes, keepDims));
-  }
-
   /** The sum. Integers and bool give int64. */
   sum(axis?: Axes | ReduceOptions, options?: ReduceOptions): Tensor<SumOf<D>> {
-    return this.runReduce(REDUCE_OPS.sum, axis, options);
+    return runReduce(this, REDUCE_OPS.sum, axis, options);
   }
 
   /** The product. Integers and bool give int64. */
   prod(axis?: Axes | ReduceOptions, options?: ReduceOptions): Tensor<SumOf<D>> {
-    return this.runReduce(REDUCE_OPS.prod, axis, options);
+    return runReduce(this, REDUCE_OPS.prod, axis, options);
   }
 
   /** The mean, for floats. */
   mean(axis?: Axes | ReduceOptions, options?: ReduceOptions): Tensor<D> {
-    return this.runReduce(REDUCE_OPS.mean, axis, options);
+    return runReduce(this, REDUCE_OPS.mean, axis, options);
   }
 
   /** The greatest value, or NaN if there is one. */
   max(axis?: Axes | ReduceOptions, options?: ReduceOptions): Tensor<D> {
-    return this.runReduce(REDUCE_OPS.max, axis, options);
+    return runReduce(this, REDUCE_OPS.max, axis, options);
   }
 
   /** The least value, or NaN if there is one. */
   min(axis?: Axes | ReduceOptions, options?: ReduceOptions): Tensor<D> {
-    return this.runReduce(REDUCE_OPS.min, axis, options);
+    return runReduce(this, REDUCE_OPS.min, axis, options);
   }
 
   /** The Euclidean norm. */
   norm(axis?: Axes | ReduceOptions, options?: ReduceOptions): Tensor<D> {
-    return this.runReduce(REDUCE_OPS.norm, axis, options);
+    return runReduce(this, REDUCE_OPS.norm, axis, options);
   }
 
   /** The position of the first NaN or the first greatest value, counted row-major over the reduced axes. */
   argmax(axis?: Axes | ReduceOptions, options?: ReduceOptions): Tensor<"int64"> {
-    return this.runReduce(REDUCE_OPS.argmax, axis, options);
+    return runReduce(this, REDUCE_OPS.argmax, axis, options);
   }
 
   /** The position of the first NaN or the first least value, counted row-major over the reduced axes. */
   argmin(axis?: Axes | ReduceOptions, options?: ReduceOptions): Tensor<"int64"> {
-    return this.runReduce(REDUCE_OPS.argmin, axis, options);
+    return runReduce(this, REDUCE_OPS.argmin, axis, options);
   }
 
   /** Whether some value is not zero. */
   any(axis?: Axes | ReduceOptions, options?: ReduceOptions): Tensor<"bool"> {
-    return this.runQuantify("any", axis, options);
+    return runQuantify(this, "any", axis, options);
   }
 
   /** Whether no value is zero. */
   all(axis?: Axes | ReduceOptions, options?: ReduceOptions): Tensor<"bool"> {
-    return this.runQuantify("all", axis, options);
+    return runQuantify(this, "all", axis, options);
   }
 
   /** The sum of squared distances from the mean, over the count less `correction`. */
   variance(axis?: Axes | VarianceOptions, options?: VarianceOptions): Tensor<D> {
     const op = "variance";
     const { axes, keepDims, correction } = reduceArguments(op, axis, options, ["keepDims", "correction"]);
-    return this.derive(variance(viewOf(op, this), axes, keepDims, checkNumber(op, "correction", correction)));
+    return handleOn(variance(viewOf(op, this), axes, keepDims, checkNumber(op, "correction", correction)));
   }
 
   /** log Σ eˣ, without overflow. */
   logSumExp(axis?: Axes | ReduceOptions, options?: ReduceOptions): Tensor<D> {
     const { axes, keepDims } = reduceArguments("logSumExp", axis, options);
-    return this.derive(logSumExp(viewOf("logSumExp", this), axes, keepDims));
+    return handleOn(logSumExp(viewOf("logSumExp", this), axes, keepDims));
   }
 }

@@ -1,6 +1,7 @@
 /** The types that the signatures of `Tensor` share. */
 
 import type { DType, FloatDType, HalfDType } from "../core/dtype.js";
+import type { Shape } from "../core/shape.js";
 import type { Scalar } from "../ops/constant.js";
 import type { Tensor } from "./tensor.js";
 
@@ -57,4 +58,14 @@ export interface CreateOptions<D extends DType> {
   dtype?: D;
   /** `"cpu"` by default. */
   device?: string;
+}
+
+/** One tensor's stored bytes: row-major and little-endian. */
+export interface TensorView {
+  /** The element type. */
+  readonly dtype: DType;
+  /** The size of each axis. */
+  readonly shape: Shape;
+  /** Its elements as a file stores them: row-major and little-endian. */
+  readonly bytes: Uint8Array;
 }

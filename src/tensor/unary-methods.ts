@@ -4,137 +4,127 @@ import { checkOptions } from "../core/arguments.js";
 import type { DType } from "../core/dtype.js";
 import { show, TensorError } from "../core/errors.js";
 import { not, unary } from "../ops/map.js";
-import type { View } from "../ops/view.js";
 import { MAP_OPS, type MapOp } from "../runtime/map-ops.js";
-import { optionalView, outOf, viewOf } from "./handle.js";
+import { handleOn, optionalView, outOf, viewOf, writing } from "./handle.js";
 import { TensorShapeMethods } from "./shape-methods.js";
 import type { Tensor } from "./tensor.js";
 import type { OutOptions } from "./types.js";
 
+function runUnary<R extends DType>(
+  x: unknown,
+  op: MapOp,
+  options: OutOptions<R> | undefined,
+  name = op.name,
+): Tensor<R> {
+  const out = outOf(name, options);
+  const result = unary(name, op, viewOf(name, x), optionalView(name, out));
+  return out ?? handleOn(result);
+}
+
 export abstract class TensorUnaryMethods<D extends DType> extends TensorShapeMethods<D> {
-  /**
-   * Runs an op that takes `{ out }`, and gives that tensor or a new one.
-   * @internal
-   */
-  protected writing<R extends DType>(
-    op: string,
-    options: OutOptions<R> | undefined,
-    run: (x: View, out: View | undefined) => View,
-  ): Tensor<R> {
-    const out = outOf(op, options);
-    const result = run(viewOf(op, this), optionalView(op, out));
-    return out ?? this.derive<R>(result);
-  }
-
-  private runUnary<R extends DType>(op: MapOp, options: OutOptions<R> | undefined, name = op.name): Tensor<R> {
-    const out = outOf(name, options);
-    const result = unary(name, op, viewOf(name, this), optionalView(name, out));
-    return out ?? this.derive<R>(result);
-  }
-
   /** -x. */
   neg(options?: OutOptions<D>): Tensor<D> {
-    return this.runUnary(MAP_OPS.neg, options);
+    return runUnary(this, MAP_OPS.neg, options);
   }
 
   /** |x|. */
   abs(options?: OutOptions<D>): Tensor<D> {
-    return this.runUnary(MAP_OPS.abs, options);
+    return runUnary(this, MAP_OPS.abs, options);
   }
 
   /** -1, 0 or 1; NaN gives 0. */
   sign(options?: OutOptions<D>): Tensor<D> {
-    return this.runUnary(MAP_OPS.sign, options);
+    return runUnary(this, MAP_OPS.sign, options);
   }
 
   /** Rounds down. */
   floor(options?: OutOptions<D>): Tensor<D> {
-    return this.runUnary(MAP_OPS.floor, options);
+    return runUnary(this, MAP_OPS.floor, options);
   }
 
   /** Rounds up. */
   ceil(options?: OutOptions<D>): Tensor<D> {
-    return this.runUnary(MAP_OPS.ceil, options);
+    return runUnary(this, MAP_OPS.ceil, options);
   }
 
   /** Rounds to the nearest integer, and a tie to the even one. */
   round(options?: OutOptions<D>): Tensor<D> {
-    return this.runUnary(MAP_OPS.round, options);
+    return runUnary(this, MAP_OPS.round, options);
   }
 
   /** √x. */
   sqrt(options?: OutOptions<D>): Tensor<D> {
-    return this.runUnary(MAP_OPS.sqrt, options);
+    return runUnary(this, MAP_OPS.sqrt, options);
   }
 
   /** 1 / √x. */
   rsqrt(options?: OutOptions<D>): Tensor<D> {
-    return this.runUnary(MAP_OPS.rsqrt, options);
+    return runUnary(this, MAP_OPS.rsqrt, options);
   }
 
   /** 1 / x. */
   reciprocal(options?: OutOptions<D>): Tensor<D> {
-    return this.runUnary(MAP_OPS.reciprocal, options);
+    return runUnary(this, MAP_OPS.reciprocal, options);
   }
 
   /** eˣ. */
   exp(options?: OutOptions<D>): Tensor<D> {
-    return this.runUnary(MAP_OPS.exp, options);
+    return runUnary(this, MAP_OPS.exp, options);
   }
 
   /** eˣ - 1, accurate near 0. */
   expm1(options?: OutOptions<D>): Tensor<D> {
-    return this.runUnary(MAP_OPS.expm1, options);
+    return runUnary(this, MAP_OPS.expm1, options);
   }
 
   /** The natural logarithm. */
   log(options?: OutOptions<D>): Tensor<D> {
-    return this.runUnary(MAP_OPS.log, options);
+    return runUnary(this, MAP_OPS.log, options);
   }
 
   /** log(1 + x), accurate near 0. */
   log1p(options?: OutOptions<D>): Tensor<D> {
-    return this.runUnary(MAP_OPS.log1p, options);
+    return runUnary(this, MAP_OPS.log1p, options);
   }
 
   /** The sine, of radians. */
   sin(options?: OutOptions<D>): Tensor<D> {
-    return this.runUnary(MAP_OPS.sin, options);
+    return runUnary(this, MAP_OPS.sin, options);
   }
 
   /** The cosine, of radians. */
   cos(options?: OutOptions<D>): Tensor<D> {
-    return this.runUnary(MAP_OPS.cos, options);
+    return runUnary(this, MAP_OPS.cos, options);
   }
 
   /** The hyperbolic tangent. */
   tanh(options?: OutOptions<D>): Tensor<D> {
-    return this.runUnary(MAP_OPS.tanh, options);
+    return runUnary(this, MAP_OPS.tanh, options);
   }
 
   /** The error function. */
   erf(options?: OutOptions<D>): Tensor<D> {
-    return this.runUnary(MAP_OPS.erf, options);
+    return runUnary(this, MAP_OPS.erf, options);
   }
 
   /** 1 / (1 + e⁻ˣ). */
   sigmoid(options?: OutOptions<D>): Tensor<D> {
-    return this.runUnary(MAP_OPS.sigmoid, options);
+    return runUnary(this, MAP_OPS.sigmoid, options);
   }
 
   /** max(x, 0); NaN stays NaN. */
   relu(options?: OutOptions<D>): Tensor<D> {
-    return this.runUnary(MAP_OPS.relu, options);
+    return runUnary(this, MAP_OPS.relu, options);
   }
 
   /** x × sigmoid(x). */
   silu(options?: OutOptions<D>): Tensor<D> {
-    return this.runUnary(MAP_OPS.silu, options);
+    return runUnary(this, MAP_OPS.silu, options);
   }
 
   /** log(1 + eˣ). */
   softplus(options?: OutOptions<D>): Tensor<D> {
-    return this.runUnary(MAP_OPS.softplus, options);
+    return runUnary(this, MAP_OPS.softplus, options);
   }
 
   /** x × Φ(x), by erf or by the tanh approximation. */
@@ -143,21 +133,21 @@ export abstract class TensorUnaryMethods<D extends DType> extends TensorShapeMet
     if (approximate !== "none" && approximate !== "tanh") {
       throw new TensorError("UNSUPPORTED", `gelu: approximate must be "none" or "tanh", not ${show(approximate)}`);
     }
-    return this.runUnary<D>(approximate === "tanh" ? MAP_OPS.geluTanh : MAP_OPS.gelu, { out }, "gelu");
+    return runUnary(this, approximate === "tanh" ? MAP_OPS.geluTanh : MAP_OPS.gelu, { out }, "gelu");
   }
 
   /** True where the value is NaN. */
   isNaN(options?: OutOptions<"bool">): Tensor<"bool"> {
-    return this.runUnary(MAP_OPS.isNaN, options);
+    return runUnary(this, MAP_OPS.isNaN, options);
   }
 
   /** True where the value is neither NaN nor infinite. */
   isFinite(options?: OutOptions<"bool">): Tensor<"bool"> {
-    return this.runUnary(MAP_OPS.isFinite, options);
+    return runUnary(this, MAP_OPS.isFinite, options);
   }
 
   /** Logical not of bool; bitwise not of integers. */
   not(options?: OutOptions<D>): Tensor<D> {
-    return this.writing("not", options, not);
+    return writing("not", this, options, not);
   }
 }

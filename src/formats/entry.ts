@@ -1,0 +1,148 @@
+/** One tensor in a file: where it is, and how it is read onto a device. */
+
+import { checkOptions } from "../core/arguments.js";
+import { bytesFor, type DType, type ElementType, elementType, TYPES } from "../core/dtype.js";
+import { show, TensorError } from "../core/errors.js";
+import { rowMajorStrides, type Shape } from "../core/shape.js";
+import { moveBytes } from "../ops/bytes.js";
+import { cast, clone, withShape } from "../ops/copy.js";
+import { makeArray } from "../ops/read.js";
+import { allocate, holding, tidy, type View } from "../ops/view.js";
+import { narrow } from "../ops/views.js";
+import type { Device } from "../runtime/device.js";
+import type { HostMemory } from "../runtime/host-memory.js";
+import { resolveDevice } from "../runtime/registry.js";
+import { Tensor } from "../tensor/tensor.js";
+import { overlapped } from "./progress.js";
+import type { ByteSource } from "./source.js";
+
+/** Where loaded tensors go. */
+export interface LoadOptions {
+  /** `"cpu"` by default. */
+  device?: string;
+  /** A floating-point dtype to convert the floating-point tensors to. The others keep theirs. */
+  dtype?: DType;
+}
+
+/** @internal */
+export interface Entry {
+  /** Undefined for a type that the format has and we lack. */
+  readonly dtype: DType | undefined;
+  /** The file's own name for the type. */
+  readonly storedAs: string;
+  readonly shape: Shape;
+  readonly source: ByteSource;
+  readonly position: number;
+  readonly byteLength: number;
+  /** Its first axis varies fastest, as in Fortran. */
+  readonly columnMajor?: boolean;
+}
+
+/** @internal */
+export interface Placement {
+  readonly device: Device;
+  readonly floatType: ElementType | undefined;
+}
+
+/** @internal */
+export function placementOf(op: string, options: LoadOptions | undefined): Placement {
+  const { device, dtype } = checkOptions(op, options, ["device", "dtype"]);
+  const floatType = dtype === undefined ? undefined : elementType(op, dtype);
+  if (floatType !== undefined && floatType.kind !== "float") {
+    throw new TensorError("DTYPE", `${op}: dtype converts between floating-point types, so it cannot be ${dtype}`);
+  }
+  return { device: resolveDevice(op, device), floatType };
+}
+
+/** A tensor that is converted or uploaded passes through the cpu in pieces of this many elements. */
+const STAGED_ELEMENTS = 2 ** 20;
+
+/** Copying from the page cache into fresh memory is bound by one core, so reads of this size overlap, `READS` at once. */
+const READ_BYTES = 2 ** 24;
+/** @internal */
+export const READS = 4;
+
+/** @internal */
+export type Readable = Entry & { readonly dtype: DType };
+
+/**
+ * Refuses an entry whose dtype we lack.
+ * @internal
+ */
+export function readable(op: string, name: string, entry: Entry): Readable {
+  if (entry.dtype !== undefined) return { ...entry, dtype: entry.dtype };
+  const problem = `tensor ${show(name)} has the dtype ${entry.storedAs}, which this library lacks`;
+  const remedy = op.endsWith("Safetensors")
+    ? "the others can be read one by one with openSafetensors"
+    : "convert it in Python";
+  throw new TensorError("UNSUPPORTED", `${op}: ${problem}; ${remedy}`);
+}
+
+/**
+ * The call that is reading, and what it does round each read. Either step may throw, which stops the work.
+ * @internal
+ */
+export interface Reading {
+  readonly op: string;
+  before?(): void;
+  after?(byteLength: number): void;
+}
+
+/** Reads `length` bytes of a tensor from `skip`, into the spans that `span` gives. */
+function readSpans(
+  reading: Reading,
+  entry: Entry,
+  skip: number,
+  length: number,
+  span: (at: number, size: number) => Uint8Array,
+): Promise<void> {
+  return overlapped(Math.ceil(length / READ_BYTES), READS, async (index) => {
+    reading.before?.();
+    const done = index * READ_BYTES;
+    const size = Math.min(READ_BYTES, length - done);
+    await entry.source.read(reading.op, span(done, size), entry.position + skip + done);
+    reading.after?.(size);
+  });
+}
+
+/** @internal */
+export async function readEntryBytes(reading: Reading, entry: Entry): Promise<Uint8Array> {
+  const bytes = makeArray(reading.op, `${entry.byteLength} bytes`, () => new Uint8Array(entry.byteLength));
+  await readSpans(reading, entry, 0, bytes.length, (at, size) => bytes.subarray(at, at + size));
+  return bytes;
+}
+
+function readInto(reading: Reading, entry: Entry, skip: number, host: View): Promise<void> {
+  const memory = host.storage.hostMemory as HostMemory;
+  return readSpans(reading, entry, skip, host.byteLength, (at, size) => memory.bytes(at, size));
+}
+
+async function readStaged(reading: Reading, entry: Readable, out: View): Promise<void> {
+  const { op } = reading;
+  const stored = TYPES[entry.dtype];
+  const flat = withShape(op, out, [out.numel]);
+  for (let done = 0; done < out.numel; done += STAGED_ELEMENTS) {
+    const count = Math.min(STAGED_ELEMENTS, out.numel - done);
+    await holding(allocate(op, resolveDevice(op), stored, [count]), async (piece) => {
+      await readInto(reading, entry, bytesFor(stored, done), piece);
+      tidy(() => moveBytes(narrow(op, flat, 0, done, count), cast(op, piece, out.type)));
+    });
+  }
+}
+
+/**
+ * A contiguous tensor. A failure gives its memory back.
+ * @internal
+ */
+export function readEntry(reading: Reading, entry: Readable, { device, floatType }: Placement): Promise<Tensor> {
+  const { op } = reading;
+  const { shape } = entry;
+  const stored = TYPES[entry.dtype];
+  const type = stored.kind === "float" ? (floatType ?? stored) : stored;
+  return holding(allocate(op, device, type, shape), async (out) => {
+    await (type === stored && device.isHost ? readInto(reading, entry, 0, out) : readStaged(reading, entry, out));
+    if (!entry.columnMajor) return new Tensor(out);
+    const strides = rowMajorStrides(shape.toReversed()).toReversed();
+    return new Tensor(tidy(() => clone(op, out.arranged(op, shape, strides))));
+  });
+}

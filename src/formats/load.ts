@@ -1,0 +1,51 @@
+/** Reads the whole of a file of any format. */
+
+import { checkOptions } from "../core/arguments.js";
+import type { Tensor } from "../tensor/tensor.js";
+import { type Checkpoint, entriesOf } from "./checkpoint.js";
+import { type LoadOptions, type Placement, placementOf, READS, readable, readEntry } from "./entry.js";
+import { overlapped, PROGRESS_OPTIONS, type ProgressOptions, Tracker } from "./progress.js";
+import { Weights } from "./weights.js";
+
+/** A path, or a file's contents. Contents are not copied until a tensor is read. */
+export type CheckpointSource = string | URL | ArrayBufferView | ArrayBufferLike;
+
+/** Where a whole file's tensors go, and how the load is followed. */
+export interface LoadAllOptions extends LoadOptions, ProgressOptions {}
+
+async function loadAll(op: string, checkpoint: Checkpoint, placement: Placement, tracker: Tracker): Promise<Weights> {
+  const entries = Array.from(entriesOf(checkpoint), ([name, entry]) => readable(op, name, entry));
+  const reading = { op, after: (byteLength: number) => tracker.advance(byteLength) };
+  const tensors: Tensor[] = [];
+  tracker.start(entries);
+  try {
+    await overlapped(entries.length, placement.device.isHost ? READS : 1, async (index) => {
+      tensors[index] = await readEntry(reading, entries[index], placement);
+    });
+  } catch (error) {
+    for (const tensor of tensors) tensor?.dispose();
+    throw error;
+  }
+  return new Weights(new Map(checkpoint.names.map((name, index) => [name, tensors[index]])));
+}
+
+/**
+ * Opens a source, reads all of it, and closes it.
+ * @internal
+ */
+export async function loadWith(
+  open: (op: string, source: unknown) => Promise<Checkpoint>,
+  op: string,
+  source: unknown,
+  options: LoadAllOptions | undefined,
+): Promise<Weights> {
+  const { device, dtype, ...following } = checkOptions(op, options, ["device", "dtype", ...PROGRESS_OPTIONS]);
+  const placement = placementOf(op, { device, dtype });
+  const tracker = new Tracker(op, following);
+  const checkpoint = await open(op, source);
+  try {
+    return await loadAll(op, checkpoint, placement, tracker);
+  } finally {
+    checkpoint.dispose();
+  }
+}
