@@ -4,7 +4,7 @@ import { builtPackage, testableIsas } from "./test/support/config.js";
 export default defineConfig({
   test: {
     projects: [
-      builtPackage({ name: "unit", include: ["test/*.test.ts"] }),
+      builtPackage({ name: "unit", include: ["test/*.test.ts", "test/misuse/*.test.ts"] }),
       ...testableIsas().map((isa) =>
         builtPackage({
           name: isa,

@@ -6,6 +6,7 @@ import { show, TensorError } from "../core/errors.js";
 import { sameNumbers } from "../core/shape.js";
 import { isScalar, type Scalar } from "../ops/constant.js";
 import type { Rng } from "../ops/rng.js";
+import { resolveDevice } from "../runtime/registry.js";
 import { scope } from "../runtime/scope.js";
 import { ones, zeros } from "../tensor/create.js";
 import { isDisposed, viewOf } from "../tensor/handle.js";
@@ -21,7 +22,7 @@ import { type ShardedTensor, scatter } from "./sharded-tensor.js";
 import type { Among, Covering, DeviceOptions, Drops, FactorFor, Lacks, Placement } from "./types.js";
 
 function deviceIn(op: string, options: DeviceOptions | undefined): string {
-  return checkOptions(op, options, ["device"]).device ?? "cpu";
+  return resolveDevice(op, checkOptions(op, options, ["device"]).device).name;
 }
 
 function placed(contents: Contents, device: string): Contents {

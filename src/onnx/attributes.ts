@@ -31,8 +31,14 @@ function kind<T>(wanted: string, parse: (value: unknown) => T | undefined): Kind
 
 function listOf<T>(parse: (value: unknown) => T | undefined): (value: unknown) => readonly T[] | undefined {
   return (value) => {
-    const items = Array.isArray(value) ? Array.from(value, parse) : undefined;
-    return items?.every((item) => item !== undefined) ? items : undefined;
+    if (!Array.isArray(value)) return undefined;
+    const items: T[] = [];
+    for (const entry of value) {
+      const item = parse(entry);
+      if (item === undefined) return undefined;
+      items.push(item);
+    }
+    return items;
   };
 }
 

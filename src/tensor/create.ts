@@ -100,7 +100,7 @@ export function eye<D extends DType = "float32">(
 ): Tensor<NoInfer<D>> {
   const op = "eye";
   if (options === undefined && isOptions(columns)) return eye(rows, undefined, columns);
-  const [height, width] = checkShape(op, [rows, columns ?? rows]);
+  const [height, width] = checkShape(op, [rows, columns === undefined ? rows : columns]);
   const place = placement(op, options);
   return new Tensor(
     tidy(() => {
