@@ -1,7 +1,7 @@
 /** Misuse gives a TensorError that names the cause. */
 
 import * as ax from "axten";
-import { expect, test } from "vitest";
+import { test } from "vitest";
 import { expectError } from "./support/expect.js";
 
 const { arange, attention, concat, fromBytes, ones, stack, TensorDesc, tensor, where, wrap, zeros } = ax;
@@ -101,70 +101,3 @@ test.each([
   [() => x.to("js:0").dataPointer(), "UNSUPPORTED", /no address/],
   [() => new ax.Tensor([1]), "UNSUPPORTED", /tensor\(\)/],
 ])("%s is refused", expectError);
-
-test("whatever the arguments, a call gives a result or a TensorError", () => {
-  const disposed = ones([1]);
-  disposed.dispose();
-  const odd = [
-    undefined,
-    null,
-    NaN,
-    -1,
-    0,
-    1,
-    2 ** 53,
-    1n,
-    "cpu",
-    true,
-    {},
-    [],
-    [1],
-    [[1, 1]],
-    [-1, NaN],
-    Symbol(),
-    () => 1,
-  ];
-  const values = [
-    ...odd,
-    x,
-    ints,
-    index,
-    zeros([0]),
-    tensor(2),
-    disposed,
-    new Uint8Array(4),
-    { out: 1 },
-    Object.create(null),
-  ];
-  const calls = Object.entries(ax).filter(
-    ([name, value]) =>
-      /^[a-z]/.test(name) && !/Safetensors|Np[yz]|setThreads|register/.test(name) && typeof value === "function",
-  );
-  for (
-    let prototype = ax.Tensor.prototype;
-    prototype !== Object.prototype;
-    prototype = Object.getPrototypeOf(prototype)
-  ) {
-    for (const [name, { value }] of Object.entries(Object.getOwnPropertyDescriptors(prototype))) {
-      if (value && !/^(constructor|derive|run[A-Z]\w+|converted|writing|read|toAsync)$/.test(name))
-        calls.push([name, (...args) => ones([2, 3])[name](...args)]);
-    }
-  }
-  const escaped = new Set();
-  const stackTraceLimit = Error.stackTraceLimit;
-  Error.stackTraceLimit = 0;
-  for (const [name, call] of calls) {
-    for (const [n, a] of values.entries()) {
-      for (const [m, b] of values.entries()) {
-        try {
-          ax.scope(() => void call(a, b, (n + m) % 2 ? undefined : values[(n * 7 + m) % values.length]));
-        } catch (error) {
-          if (!(error instanceof ax.TensorError)) escaped.add(`${name}: ${error}`);
-        }
-      }
-    }
-  }
-  Error.stackTraceLimit = stackTraceLimit;
-  expect(calls.length).toBeGreaterThan(120);
-  expect([...escaped]).toEqual([]);
-});

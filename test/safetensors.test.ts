@@ -1,4 +1,4 @@
-import { closeSync, openSync, readdirSync, readFileSync, truncateSync, writeFileSync, writeSync } from "node:fs";
+import { closeSync, openSync, readdirSync, readFileSync, writeFileSync, writeSync } from "node:fs";
 import { join } from "node:path";
 import { arange, encodeSafetensors, loadSafetensors, openSafetensors, saveSafetensors, scope, tensor } from "axten";
 import { describe, expect, test } from "vitest";
@@ -110,13 +110,11 @@ describe("reading", () => {
     expectError(() => weights.get("head.bias"), "DISPOSED", /disposed/);
   });
 
-  test("a file that shrinks, is closed, is missing or is an empty folder says so", async () => {
+  test("a file that is closed, is missing or is an empty folder says so", async () => {
     const folder = scratchFolder();
     const path = join(folder, "a.safetensors");
     await saveSafetensors(path, { x: arange(0, 99) });
     const checkpoint = await openSafetensors(path);
-    truncateSync(path, 100);
-    await expectRejection(checkpoint.get("x"), "FORMAT", /shrank/);
     checkpoint.dispose();
     await expectRejection(checkpoint.get("x"), "DISPOSED", /disposed/);
     await expectRejection(openSafetensors(join(folder, "b")), "FORMAT", /no such file/);

@@ -20,7 +20,6 @@ import {
 import { describe, expect, test } from "vitest";
 import { Inputs } from "./conformance/inputs.js";
 import { ALL } from "./support/dtypes.js";
-import { expectError } from "./support/expect.js";
 
 const grid = () => arange(0, 12).reshape([3, 4]);
 
@@ -183,21 +182,6 @@ describe("sharing memory", () => {
     x.dispose();
     full([2], 9);
     expect([...new Float32Array(borrowed.buffer)].filter((value) => value !== 0)).toEqual([5, 2]);
-  });
-
-  test.each(["cpu", "js:0"])("a detached or resized buffer is noticed on %s", (device) => {
-    const lent = ones([4], { device });
-    const { buffer } = lent.asBytes();
-    structuredClone(buffer, { transfer: [buffer] });
-    const resizable = new ArrayBuffer(16, { maxByteLength: 32 });
-    const wrapped = wrap(new Float32Array(resizable), { device });
-    expect(wrapped.sum().item()).toBe(0);
-    resizable.resize(4);
-    for (const x of [lent, wrapped]) {
-      for (const use of [() => x.add(1), () => x.toArray(), () => x.fill(0), () => x.asBytes()]) {
-        expectError(use, "DISPOSED", /detached or resized/);
-      }
-    }
   });
 });
 

@@ -1,5 +1,6 @@
 /** The ops by name. Each runs a `Tensor` op on views without padding, and spreads the uninitialised elements alike. */
 
+import { callSynchronous } from "../core/arguments.js";
 import { show, TensorError } from "../core/errors.js";
 import { sameNumbers } from "../core/shape.js";
 import type { Scalar } from "../ops/constant.js";
@@ -117,8 +118,7 @@ export function cloned(x: Contents): Contents {
 }
 
 export function mapped(op: string, { form, values, missing }: Contents, fn: (x: Tensor) => Tensor): Contents {
-  if (typeof fn !== "function") throw new TensorError("DTYPE", `${op}: expected a function, not ${show(fn)}`);
-  const result = fn(values.reshape(values.shape));
+  const result = callSynchronous(op, fn, values.reshape(values.shape));
   const view = viewOf(op, result);
   if (!sameNumbers(view.shape, values.shape)) {
     const shapes = `${viewOf(op, values)} into ${view}`;

@@ -1,6 +1,6 @@
 /** What a mapped tensor holds, and how it is made, moved and read. */
 
-import { checkInteger, isOptions } from "../core/arguments.js";
+import { asView, checkInteger, isOptions } from "../core/arguments.js";
 import { TensorDesc } from "../core/desc.js";
 import { type ElementType, TYPES, typeOfArray } from "../core/dtype.js";
 import { show, TensorError } from "../core/errors.js";
@@ -9,7 +9,7 @@ import { isScalar, type Scalar } from "../ops/constant.js";
 import type { Rng } from "../ops/rng.js";
 import { scope } from "../runtime/scope.js";
 import { ones, rand } from "../tensor/create.js";
-import { asView, fromBytes, tensor } from "../tensor/from-data.js";
+import { fromBytes, tensor } from "../tensor/from-data.js";
 import type { Tensor } from "../tensor/tensor.js";
 import type { TensorView } from "../tensor/types.js";
 import type { Form } from "./mapping.js";

@@ -92,11 +92,36 @@ export function checkOptions<T extends object>(
   return options;
 }
 
+/** A zero-length array may be one whose buffer was transferred away, which only slicing it reveals. */
+export function requireAttached(op: string, array: ArrayBufferView): void {
+  if (array.byteLength > 0) return;
+  try {
+    array.buffer.slice(0, 0);
+  } catch (cause) {
+    throw new TensorError("DISPOSED", `${op}: the array's buffer has been detached`, { cause });
+  }
+}
+
+/** Any kind of bytes as a view of them. */
+export function asView(op: string, bytes: unknown): ArrayBufferView {
+  if (ArrayBuffer.isView(bytes)) {
+    requireAttached(op, bytes);
+    return bytes;
+  }
+  try {
+    return new DataView(bytes as ArrayBuffer);
+  } catch (cause) {
+    throw new TensorError("DTYPE", `${op}: expected bytes in a Uint8Array or an ArrayBuffer, not ${show(bytes)}`, {
+      cause,
+    });
+  }
+}
+
 /** Calls a function whose work must all be done by the time that it returns. */
-export function callSynchronous<T>(op: string, fn: () => T): T {
+export function callSynchronous<T, Args extends unknown[]>(op: string, fn: (...args: Args) => T, ...args: Args): T {
   if (typeof fn !== "function") throw new TensorError("DTYPE", `${op}: expected a function, not ${show(fn)}`);
   if (!fn.constructor?.name.startsWith("Async")) {
-    const result = fn();
+    const result = fn(...args);
     if (!(result instanceof Promise)) return result;
     // The rest of it may well fail, and the caller never gets the promise to handle that.
     result.catch(() => {});

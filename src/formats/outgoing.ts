@@ -46,8 +46,8 @@ export function requirePath(op: string, path: unknown): void {
 
 function pairsOf(op: string, tensors: unknown): Iterable<unknown> {
   if (tensors instanceof Weights) return tensorsOf(op, tensors);
-  if (typeof tensors === "object" && tensors !== null && Symbol.iterator in tensors)
-    return tensors as Iterable<unknown>;
+  const isIterable = typeof tensors === "object" && tensors !== null && Symbol.iterator in tensors;
+  if (isIterable && !ArrayBuffer.isView(tensors)) return tensors as Iterable<unknown>;
   if (isOptions(tensors)) return Object.entries(tensors);
   throw new TensorError("DTYPE", `${op}: expected Weights, a Map or a record of tensors, not ${show(tensors)}`);
 }

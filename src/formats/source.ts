@@ -1,7 +1,7 @@
 /** Where a checkpoint's bytes come from. */
 
+import { asView } from "../core/arguments.js";
 import { show, TensorError } from "../core/errors.js";
-import { asView } from "../tensor/from-data.js";
 
 /** Bytes that can be read at any position. */
 export interface ByteSource {

@@ -8,6 +8,7 @@ import { resolveDevice } from "../runtime/registry.js";
 import { viewOf } from "../tensor/handle.js";
 import { Tensor } from "../tensor/tensor.js";
 import { type Attributes, findDomain, findKernel } from "./registry.js";
+import { LONGEST_LIST } from "./support.js";
 
 interface DispatchOptions {
   /** The standard domain, `""` or `"ai.onnx"`, by default. */
@@ -55,6 +56,9 @@ export function dispatch(
   checkInteger(opType, "outputs", outputs, 1);
   if (!Array.isArray(inputs)) {
     throw new TensorError("DTYPE", `${opType}: the inputs must be an array of tensors, not ${show(inputs)}`);
+  }
+  if (inputs.length > LONGEST_LIST) {
+    throw new TensorError("RANGE", `${opType}: ${inputs.length} inputs is over the limit of ${LONGEST_LIST}`);
   }
   if (attributes !== NO_ATTRIBUTES && !isOptions(attributes)) {
     throw new TensorError("DTYPE", `${opType}: the attributes must be an object, not ${show(attributes)}`);

@@ -94,7 +94,10 @@ export function findDomain(name: string): Domain {
 export function findKernel({ ops }: Domain, opType: string, opset: number): Kernel {
   const forms = ops.get(opType);
   if (forms === undefined) {
-    const nearest = closest(String(opType).slice(0, 64), [...ops.keys()]);
+    if (typeof opType !== "string") {
+      throw new TensorError("DTYPE", `dispatch: expected an operator's name, not ${show(opType)}`);
+    }
+    const nearest = closest(opType.slice(0, 64), [...ops.keys()]);
     const remedy = `the nearest is ${show(nearest)}, and registerOp adds others`;
     throw new TensorError("UNSUPPORTED", `dispatch: unknown operator ${show(opType)}; ${remedy}`);
   }

@@ -76,9 +76,13 @@ export function asIndices(name: string, x: Tensor): Tensor {
   return x.cast("int64");
 }
 
+/** The most inputs, and the most entries of a control input. Far more would exhaust the JavaScript heap. */
+export const LONGEST_LIST = 2 ** 20;
+
 /** Reads back a short list that decides the shape of the work. */
 export function readNumbers(name: string, x: Tensor): number[] {
   if (x.ndim > 1) fail("SHAPE", `${name} must be a list, not ${raw(x)}`);
+  if (x.numel > LONGEST_LIST) fail("SHAPE", `${name}, ${raw(x)}, is over the limit of ${LONGEST_LIST} entries`);
   return Array.from<number | bigint, number>(x.toTypedArray(), Number);
 }
 
@@ -101,7 +105,7 @@ export function iota(like: Tensor, length: number): Tensor {
 }
 
 /** A list of numbers that follow from shapes and attributes, on the device of `like`. */
-export function table(like: Tensor, values: readonly number[], dtype: DType = like.dtype): Tensor {
+export function table(like: Tensor, values: ArrayLike<number>, dtype: DType = like.dtype): Tensor {
   return tensor(Float64Array.from(values), { dtype, device: like.device });
 }
 

@@ -1,17 +1,9 @@
 /** Raw bytes in and out of a view, and between devices, through the memory contract alone. */
 
 import { TYPES } from "../core/dtype.js";
-import { MAX_SPAN } from "../runtime/host-memory.js";
+import { inPieces, MAX_SPAN, RELAY_BYTES } from "../runtime/host-memory.js";
 import { resolveDevice } from "../runtime/registry.js";
 import { allocate, View } from "./view.js";
-
-/** The most that waits on the host in a copy between two other devices. */
-const RELAY_BYTES = 16 * 2 ** 20;
-
-/** Calls `step` for each piece of `total`, none larger than `most`. */
-function inPieces(total: number, most: number, step: (done: number, length: number) => void): void {
-  for (let done = 0; done < total; done += most) step(done, Math.min(most, total - done));
-}
 
 const piece = (array: ArrayBufferView, done: number, length: number): Uint8Array =>
   new Uint8Array(array.buffer, array.byteOffset + done, length);

@@ -12,6 +12,8 @@ import { refusePacked, View } from "./view.js";
 export class Pending implements Storage {
   holders = 0;
   readonly lease = undefined;
+  /** The call of a fused function that made it. Its inputs are held only until that call ends. */
+  readonly call = fusion.held;
 
   constructor(
     readonly device: Device,
@@ -37,6 +39,15 @@ export class Pending implements Storage {
   release(): void {}
 }
 
+/** Refuses a value that was kept from another call, whose inputs may since have been reused. */
+export function requireFromCall({ storage }: Operand, call: readonly Storage[] | undefined): void {
+  if (!(storage instanceof Pending) || storage.call === call) return;
+  throw new TensorError(
+    "UNSUPPORTED",
+    "fuse: a value inside a fused function cannot be kept for a later call; return it",
+  );
+}
+
 /** Notes an op in place of running it. Its inputs are held until the fused pass has run. */
 export function defer(
   name: string,
@@ -49,6 +60,7 @@ export function defer(
   const packed = [type, ...inputs.map((input) => input.type)].find(({ bits }) => bits < 8);
   if (packed !== undefined) refusePacked(`fuse: ${name}`, packed);
   checkLimits(name, shape, type.bits);
+  for (const input of inputs) requireFromCall(input, fusion.held);
   for (const { storage } of inputs) {
     storage?.retain();
     if (storage !== undefined) fusion.held?.push(storage);

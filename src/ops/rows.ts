@@ -11,7 +11,7 @@ import { requireKind, requireRank, requireWeightFor } from "./checks.js";
 import { Constant } from "./constant.js";
 import type { Operand } from "./dispatch-map.js";
 import { sumType } from "./reduce.js";
-import { allocate, allocateLike, type View } from "./view.js";
+import { allocate, allocateLike, tidy, type View } from "./view.js";
 
 /** The loops over every axis but `axis`, for operands of the same rank. */
 function outerLoops(shape: Shape, strides: readonly Strides[], axis: number): LoopPlan {
@@ -78,15 +78,17 @@ export function sort(name: string, x: View, axis: unknown, descending: boolean, 
   const length = x.shape[along];
   const kept = k ?? length;
   if (kept > length) throw new TensorError("RANGE", `${name}: k is ${k}, but axis ${along} of ${x} has size ${length}`);
-  const values = allocate(name, x.device, x.type, withEntry(x.shape, along, kept));
-  const indices = allocateLike(name, values, TYPES.int64);
-  if (values.numel > 0) {
-    const outStrides = [0, values.strides[along]];
-    const inner = { shape: [length, kept], strides: [outStrides, outStrides, [x.strides[along], 0]] };
-    const outer = outerLoops(x.shape, [values.strides, values.strides, x.strides], along);
-    kernels.sort(nestLoops(outer, inner), [values, indices, x], descending);
-  }
-  return [values, indices];
+  return tidy((): [View, View] => {
+    const values = allocate(name, x.device, x.type, withEntry(x.shape, along, kept));
+    const indices = allocateLike(name, values, TYPES.int64);
+    if (values.numel > 0) {
+      const outStrides = [0, values.strides[along]];
+      const inner = { shape: [length, kept], strides: [outStrides, outStrides, [x.strides[along], 0]] };
+      const outer = outerLoops(x.shape, [values.strides, values.strides, x.strides], along);
+      kernels.sort(nestLoops(outer, inner), [values, indices, x], descending);
+    }
+    return [values, indices];
+  });
 }
 
 export function topk(x: View, k: unknown, axis: unknown): [View, View] {

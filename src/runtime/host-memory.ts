@@ -6,6 +6,14 @@ import type { Provider } from "./provider.js";
 /** The most bytes that one Uint8Array is made to span. Node 20 cannot make one past 4 GiB, nor read 2 GiB at once. */
 export const MAX_SPAN = 2 ** 30;
 
+/** The most that waits in a buffer of its own on the way to or from a device. */
+export const RELAY_BYTES = 16 * 2 ** 20;
+
+/** Calls `step` for each piece of `total`, none larger than `most`. */
+export function inPieces(total: number, most: number, step: (done: number, length: number) => void): void {
+  for (let done = 0; done < total; done += most) step(done, Math.min(most, total - done));
+}
+
 /** Work on a range of memory that a background thread may not have finished. */
 export interface Fence {
   /** Blocks until the range may be read, or also written. A read throws if that work failed. */

@@ -1,9 +1,10 @@
 /** Device names, and the providers behind them. A device is opened when it is first named. */
 
-import { messageOf, show, TensorError } from "../core/errors.js";
+import { show, TensorError } from "../core/errors.js";
 import { Device } from "./device.js";
 import type { MemoryStats } from "./pool.js";
 import type { MemoryProvider, Provider } from "./provider.js";
+import { openRegistered } from "./registered.js";
 import { portableWatcher, type WatcherFactory } from "./watcher.js";
 
 /** A kind of device, such as `js`. */
@@ -48,28 +49,6 @@ function openDevice(op: string, name: unknown): Device {
 /** The device that a caller named; `cpu` if none. */
 export function resolveDevice(op: string, name: unknown = "cpu"): Device {
   return opened.get(name) ?? openDevice(op, name);
-}
-
-/** Only the public contract is taken from a caller's provider, and what it throws becomes a `TensorError`. */
-function openRegistered<Handle>(device: string, open: () => MemoryProvider<Handle>): Provider<Handle> {
-  const guarded = <T>(code: "DEVICE" | "DRIVER", step: string, call: () => T): T => {
-    try {
-      return call();
-    } catch (cause) {
-      throw new TensorError(code, `${device}: ${step} failed: ${messageOf(cause)}`, { cause });
-    }
-  };
-  const provider = guarded("DEVICE", "opening the device", open);
-  const missing = (["allocate", "free", "write", "read"] as const).filter(
-    (method) => typeof provider?.[method] !== "function",
-  );
-  if (missing.length > 0) throw new TensorError("DEVICE", `${device}: its provider lacks ${missing.join(", ")}`);
-  return {
-    allocate: (byteLength) => provider.allocate(byteLength),
-    free: (handle) => guarded("DRIVER", "free", () => provider.free(handle)),
-    write: (handle, byteOffset, bytes) => guarded("DRIVER", "write", () => provider.write(handle, byteOffset, bytes)),
-    read: (handle, byteOffset, into) => guarded("DRIVER", "read", () => provider.read(handle, byteOffset, into)),
-  };
 }
 
 /** Adds the devices `name:0`, `name:1` and so on. `open` is called once for each, when it is first used. */

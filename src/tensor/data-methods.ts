@@ -7,7 +7,7 @@ import type { Shape } from "../core/shape.js";
 import { borrow, dataPointer } from "../ops/borrow.js";
 import type { Scalar } from "../ops/constant.js";
 import { cast, clone, contiguous, copyFrom, fill, moveTo } from "../ops/copy.js";
-import { readStoredBytes, readValues } from "../ops/read.js";
+import { makeArray, readStoredBytes, readValues } from "../ops/read.js";
 import { moveLater, readValuesLater } from "../ops/transfer.js";
 import { resolveDevice } from "../runtime/registry.js";
 import { laneOf, type Stream } from "../runtime/stream.js";
@@ -67,12 +67,14 @@ export abstract class TensorDataMethods<D extends DType> extends TensorHandle<D>
 
   /** A row-major copy. Throws `RANGE` on a value that is not a whole number from 0 to 2^32 - 1. */
   toUint32Array(): Uint32Array {
-    const values = readValues("toUint32Array", viewOf("toUint32Array", this));
-    const result = new Uint32Array(values.length);
+    const op = "toUint32Array";
+    const x = viewOf(op, this);
+    const values = readValues(op, x);
+    const result = makeArray(op, x, () => new Uint32Array(values.length));
     for (let index = 0; index < values.length; index++) {
       result[index] = Number(values[index]);
       if (result[index] !== Number(values[index])) {
-        throw new TensorError("RANGE", `toUint32Array: element ${index} is ${values[index]}, which is not a uint32`);
+        throw new TensorError("RANGE", `${op}: element ${index} is ${values[index]}, which is not a uint32`);
       }
     }
     return result;

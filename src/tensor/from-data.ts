@@ -1,6 +1,6 @@
 /** Tensors made from the caller's data. */
 
-import { checkOptions, checkShape } from "../core/arguments.js";
+import { asView, checkOptions, checkShape, requireAttached } from "../core/arguments.js";
 import { type DType, type ElementType, elementType, TYPES, type TypedArray, typeOfArray } from "../core/dtype.js";
 import { show, TensorError } from "../core/errors.js";
 import { checkLimits, numelOf, type Shape } from "../core/shape.js";
@@ -41,16 +41,6 @@ type AnyTypedArray = { readonly [Symbol.toStringTag]: keyof DTypeOfArray } & Arr
 interface DataOptions<D extends DType> extends CreateOptions<D> {
   /** The shape to give the elements, in place of their own. */
   shape?: Shape;
-}
-
-/** A zero-length array may be one whose buffer was transferred away, which only slicing it reveals. */
-function requireAttached(op: string, array: ArrayBufferView): void {
-  if (array.byteLength > 0) return;
-  try {
-    array.buffer.slice(0, 0);
-  } catch (cause) {
-    throw new TensorError("DISPOSED", `${op}: the array's buffer has been detached`, { cause });
-  }
 }
 
 function upload(op: string, device: Device, type: ElementType, shape: Shape, bytes: ArrayBufferView): View {
@@ -145,24 +135,6 @@ export function fromBytes<D extends DType>(
   const view = asView(op, bytes);
   requireByteCount(op, type, sizes, view.byteLength);
   return new Tensor(tidy(() => upload(op, device, type, sizes, view)));
-}
-
-/**
- * Any kind of bytes as a view of them.
- * @internal
- */
-export function asView(op: string, bytes: unknown): ArrayBufferView {
-  if (ArrayBuffer.isView(bytes)) {
-    requireAttached(op, bytes);
-    return bytes;
-  }
-  try {
-    return new DataView(bytes as ArrayBuffer);
-  } catch (cause) {
-    throw new TensorError("DTYPE", `${op}: expected bytes in a Uint8Array or an ArrayBuffer, not ${show(bytes)}`, {
-      cause,
-    });
-  }
 }
 
 /**

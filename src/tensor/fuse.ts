@@ -3,6 +3,7 @@
 import { callSynchronous } from "../core/arguments.js";
 import { show, TensorError } from "../core/errors.js";
 import { materialise } from "../ops/fuse.js";
+import { requireFromCall } from "../ops/pending.js";
 import { tidy } from "../ops/view.js";
 import { fusion } from "../runtime/device.js";
 import { scope } from "../runtime/scope.js";
@@ -26,6 +27,7 @@ function runFused(run: () => unknown): Tensor | Tensor[] {
   try {
     const result = trace(held, run);
     const views = (Array.isArray(result) ? result : [result]).map((tensor) => viewOf("fuse: a result", tensor));
+    for (const view of views) requireFromCall(view, held);
     const outputs = tidy(() => materialise(views)).map((view) => new Tensor(view));
     return Array.isArray(result) ? outputs : outputs[0];
   } finally {

@@ -1,9 +1,11 @@
 /** Turns nested JavaScript arrays into a shape and stored elements. */
 
+import { requireAttached } from "../core/arguments.js";
 import { type ElementType, TYPES, type TypedArray, typeOfArray } from "../core/dtype.js";
 import { show, TensorError } from "../core/errors.js";
 import { MAX_RANK, numelOf, type Shape } from "../core/shape.js";
 import { isScalar, valueAs } from "../ops/constant.js";
+import { makeArray } from "../ops/read.js";
 
 const OP = "tensor";
 
@@ -40,7 +42,7 @@ export function survey(data: unknown): { shape: Shape; type: ElementType; first:
  * values. With `only`, every value must be of that JavaScript type.
  */
 export function flattenNested(data: unknown, shape: Shape, type: ElementType, only: string | undefined): TypedArray {
-  const values = new TYPES[type.readAs].Stored(numelOf(shape));
+  const values = makeArray(OP, `shape ${show(shape)}`, () => new TYPES[type.readAs].Stored(numelOf(shape)));
   const slots: Record<number, number | bigint> = values;
   const wide = type.kind !== "float" && type.bits === 64;
   const takesNumbers = type.kind === "float" && type.bits >= 32 && (only ?? "number") === "number";
@@ -57,6 +59,7 @@ export function flattenNested(data: unknown, shape: Shape, type: ElementType, on
       slots[count++] = takesNumbers && typeof value === "number" ? value : convert(value);
     } else {
       if (!isList(value) || value.length !== shape[axis]) throw ragged(shape, value);
+      if (shape[axis] === 0 && ArrayBuffer.isView(value)) requireAttached(OP, value);
       if (only !== undefined && (typeOfArray(value) ?? type) !== type) {
         throw new TensorError(
           "DTYPE",

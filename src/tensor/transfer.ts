@@ -1,6 +1,6 @@
 /** Sending tensors to other threads. */
 
-import { checkInteger, isOptions } from "../core/arguments.js";
+import { asView, checkInteger, isOptions } from "../core/arguments.js";
 import { TensorDesc, type TensorDescJson } from "../core/desc.js";
 import { TYPES } from "../core/dtype.js";
 import { show, TensorError } from "../core/errors.js";
@@ -12,7 +12,6 @@ import { makeArray } from "../ops/read.js";
 import { tidy, type View } from "../ops/view.js";
 import { withDesc } from "../ops/views.js";
 import { resolveDevice } from "../runtime/registry.js";
-import { asView } from "./from-data.js";
 import { viewOf } from "./handle.js";
 import { Tensor } from "./tensor.js";
 

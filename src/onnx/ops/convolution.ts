@@ -43,7 +43,8 @@ function fold(patches: Tensor, slides: readonly Slide[], lengths: Shape): Tensor
     else for (let tap = 0; tap < targets.shape[2]; tap++) addTaps(targets.select(2, tap), sources.select(2, tap));
   };
   const unpadded = slides.map((slide) => ({ ...slide, before: 0, after: 0 }));
-  scope(() => addTaps(windowsOf(image, unpadded, 0), patches));
+  const targets = windowsOf(image, unpadded, 0);
+  if (patches.numel > 0) scope(() => addTaps(targets, patches));
   const trims = slides.map(({ before }, n) => [-before, lengths[n] + before - reach[n]]);
   return padOrCrop(image, [[0, 0], [0, 0], ...trims]).contiguous();
 }

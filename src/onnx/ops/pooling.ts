@@ -2,6 +2,7 @@
 
 import { numelOf, type Shape } from "../../core/shape.js";
 import { requirePlaces, type Slide, spanOf } from "../../ops/conv.js";
+import { makeArray } from "../../ops/read.js";
 import { zeros } from "../../tensor/create.js";
 import { where } from "../../tensor/functions.js";
 import type { Tensor } from "../../tensor/tensor.js";
@@ -85,12 +86,14 @@ define("AveragePool", 7, "X", { ...poolFields(10, 19), count_include_pad: flag(f
   widely(x, (v) => {
     const slides = poolSlides(x, given);
     const sums = pool(v, slides, "sum");
+    if (sums.numel === 0) return sums;
     const divisors = slides.map(({ size, stride, dilation, before, after, overhang }, n) => {
       const end = before + x.shape[2 + n];
       const [low, high] = given.count_include_pad ? [0, end + after - overhang] : [before, end];
       const tapsBelow = (edge: number, place: number): number =>
         Math.min(Math.max(Math.ceil((edge - place * stride) / dilation), 0), size);
-      const taps = range(0, sums.shape[2 + n]).map((place) => tapsBelow(high, place) - tapsBelow(low, place));
+      const taps = makeArray(OP, raw(sums), () => new Float64Array(sums.shape[2 + n]));
+      for (let place = 0; place < taps.length; place++) taps[place] = tapsBelow(high, place) - tapsBelow(low, place);
       return along(table(v, taps), 2 + n, x.ndim);
     });
     return sums.div(

@@ -45,7 +45,7 @@ define("Det", 11, "X", {}, ([x]) => {
   return widely(shaped("X", x, [...x.shape.slice(0, -2), size, size]), (given) => {
     const work = given.clone();
     const product: Tensor = ones(x.shape.slice(0, -2), { dtype: given.dtype, device: x.device });
-    for (let done = 0; done < size; done++) {
+    for (let done = 0; done < size && product.numel > 0; done++) {
       scope(() => {
         const corner = (from: number): Tensor => work.slice(-2, from).slice(-1, from);
         const [pivots, rest] = eliminate(corner(done));

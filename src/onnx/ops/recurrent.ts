@@ -105,8 +105,8 @@ function recur(
     const inputs = sequence.linear(w.select(0, index), inputBias);
     const pass = { index, recurrence: r.select(0, index), bias, activations: activations.slice(index * each), clipped };
     const held = states.map((state) => swapped(state).select(0, index));
-    const order = range(0, steps);
-    for (const t of direction === "reverse" || index === 1 ? order.reverse() : order) {
+    for (let done = 0; done < steps && y.numel > 0; done++) {
+      const t = direction === "reverse" || index === 1 ? steps - 1 - done : done;
       scope(() => {
         const next = cell.step(inputs.select(0, t), held, pass);
         // Past its length, a sequence keeps its state and gives zeros.

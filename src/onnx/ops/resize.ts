@@ -4,6 +4,7 @@ import { checkShape } from "../../core/arguments.js";
 import { show } from "../../core/errors.js";
 import { checkLimits, numelOf } from "../../core/shape.js";
 import { scope } from "../../runtime/scope.js";
+import { empty } from "../../tensor/create.js";
 import type { Tensor } from "../../tensor/tensor.js";
 import { choice, flag, float, ints, since } from "../attributes.js";
 import { define, type Values } from "../define.js";
@@ -89,6 +90,12 @@ function filter({ mode, cubic_coeff_a: a }: Settings, d: number): number {
   return d <= 1 ? ((a + 2) * d - a - 3) * d * d + 1 : d < 2 ? a * (((d - 5) * d + 8) * d - 4) : 0;
 }
 
+/** The tables for an axis hold a few numbers for each of its positions. */
+const LONGEST_AXIS = 2 ** 24;
+
+/** Each tap of a filter has tables of its own. */
+const LONGEST_REACH = 2 ** 16;
+
 function interpolate(
   x: Tensor,
   { axis, from, exact }: Stretch,
@@ -99,6 +106,10 @@ function interpolate(
   if (settings.mode === "nearest") return pick(centres.map((centre) => NEAREST[settings.nearest_mode](centre)));
   const narrowing = settings.antialias ? Math.min(exact / from, 1) : 1;
   const reach = Math.ceil((settings.mode === "linear" ? 1 : 2) / narrowing);
+  if (reach > LONGEST_REACH || (narrowing < 1 && from > LONGEST_AXIS)) {
+    const limits = `an axis of at most ${LONGEST_AXIS}, and a filter of at most ${2 * LONGEST_REACH} taps`;
+    fail("RANGE", `antialias takes ${limits}, not ${from} and ${2 * reach}; shrink it in steps`);
+  }
   const taps = range(1 - reach, 1 + reach).map((offset) => centres.map((centre) => Math.floor(centre) + offset));
   const weights = taps.map((sources) =>
     sources.map((at, n) =>
@@ -130,9 +141,6 @@ function resizeAxis(x: Tensor, stretch: Stretch, centres: readonly number[], set
   );
 }
 
-/** The tables for an axis hold a few numbers for each of its positions. */
-const LONGEST_AXIS = 2 ** 24;
-
 function resize(x: Tensor, stretches: readonly Stretch[], settings: Settings): Tensor {
   const { mode, coordinate_transformation_mode: transform } = settings;
   const shape = checkShape(
@@ -145,6 +153,7 @@ function resize(x: Tensor, stretches: readonly Stretch[], settings: Settings): T
     fail("RANGE", `the result would be ${show(shape)}, and the limit for a resized axis is ${LONGEST_AXIS}`);
   }
   const rounds = mode !== "nearest" && !isFloat(ofKind("numeric", x));
+  if (shape.includes(0)) return empty(shape, { dtype: x.dtype, device: x.device });
   let y = rounds ? x.cast(raw(x).type.bits > 16 ? "float64" : "float32") : mode === "nearest" ? x : wide(x);
   const outside: Tensor[] = [];
   // Shrinking first leaves less for the other axes to do.

@@ -45,7 +45,7 @@ define(
     const [length, width] = rows.shape;
     const order = iota(x, length);
     // Stable sorts from the last column to the first order the rows as words are ordered.
-    for (let column = width - 1; column >= 0; column--) {
+    for (let column = width - 1; column >= 0 && length > 1; column--) {
       scope(() => order.copyFrom(order.indexSelect(0, rows.select(1, column).indexSelect(0, order).sort().indices)));
     }
     const ordered = rows.indexSelect(0, order);

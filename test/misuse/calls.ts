@@ -1,0 +1,224 @@
+/**
+ * A good call of every public function, constructor and method, with every option given. A parameter that takes any
+ * number is given a fraction, and one that takes only integers is given an integer.
+ */
+
+import { join } from "node:path";
+import { inspect } from "node:util";
+import * as ax from "axten";
+import * as named from "axten/axes";
+import * as onnx from "axten/onnx";
+
+const { Rng, Stream, TensorDesc, arange, ones, tensor } = ax;
+const { MappedTensor, axes, m } = named;
+
+const matrix = () => arange(1, 5).reshape([2, 2]);
+const [x, vector, mask] = [matrix(), tensor([1, 2]), matrix().gt(2)];
+const indices = tensor([0n, 1n, 1n, 0n], { shape: [2, 2] });
+const image = ones([1, 1, 3, 3]);
+const desc = new TensorDesc("float32", [2, 2]);
+const [rng, stream] = [new Rng(1), new Stream()];
+const { A, B, C } = axes({ A: 2, B: 2, C: 2 });
+const rows = m`${A}, ${B}`;
+const mapped = MappedTensor.from(x, rows);
+const file = ax.encodeSafetensors({ x });
+
+/** The tensors that good calls are given and must not change. */
+export const INPUTS = [x, vector, mask, indices, image];
+
+const device = "cpu";
+const place = { dtype: "float32", device };
+const following = { onProgress: () => {}, signal: new AbortController().signal };
+const out = { out: matrix() };
+const boolOut = { out: mask.clone() };
+const placement = {
+  chip: m`${A}`,
+  element: m`${B}`,
+  streams: [stream, stream],
+  at: [0, 1].map(() => ({ buffer: ones([16], { dtype: "uint8" }), byteOffset: 8 })),
+};
+
+/** The same arguments for each of some names. */
+const each = (names, ...args) => Object.fromEntries(names.split(" ").map((name) => [name, args]));
+
+let registered = 0;
+/** A name that is free each time, in the place of any string. */
+const fresh = (name) => (typeof name === "string" ? `${name}${registered++}` : name);
+
+const functions = (folder) => ({
+  ...each("empty zeros ones", [2, 2], place),
+  ...each("rand randn", [2, 2], { ...place, rng }),
+  ...each("concat stack", [x, x], 0),
+  ...each("memoryStats emptyCache", device),
+  ...each("devices supportedOps"),
+  ...each("toTransferable toOrt", x),
+  ...each("scope fuse", matrix),
+  zerosLike: [x, place],
+  full: [[2], 0.5, place],
+  arange: [0.5, 2.5, { ...place, step: 0.5 }],
+  eye: [2, 2, place],
+  tensor: [[[0.5], [1.5]], { ...place, shape: [2] }],
+  fromBytes: ["float32", [1], new Uint8Array(4), { device }],
+  wrap: [new Float32Array(2), { ...place, shape: [2] }],
+  where: [mask, x, 0.5, out],
+  allClose: [x, x, { rtol: 0.5, atol: 0.5 }],
+  attention: [x, x, x, { causal: true, mask, scale: 0.5 }],
+  storageBytes: ["int4", 3],
+  setThreads: [2],
+  registerProvider: ["swept", () => ({})],
+  fromTransferable: [ax.toTransferable(x).message],
+  openSafetensors: [file],
+  loadSafetensors: [file, { ...place, ...following }],
+  loadNpy: [join(folder, "in.npy"), { ...place, ...following }],
+  loadNpz: [join(folder, "in.npz"), { ...place, ...following }],
+  encodeSafetensors: [[["x", x]], { metadata: { note: "text" } }],
+  saveSafetensors: [join(folder, "out"), { x }, { metadata: { note: "text" }, maxShardBytes: 64, ...following }],
+  saveNpy: [join(folder, "out.npy"), x, following],
+  saveNpz: [join(folder, "out.npz"), { x }, { compress: true, ...following }],
+  axes: [{ A: 2 }],
+  m: [["", ", ", ""], A, 2],
+  dispatch: ["Transpose", [x], { perm: [1, 0] }, { domain: "", opset: 20, outputs: 1, device }],
+  registerOp: [{ domain: "swept", opType: "Op", since: 1 }, () => []],
+  fromOrt: [{ type: "float32", data: new Float32Array(2), dims: [2], location: "cpu" }],
+});
+
+/** The arguments of each method of `Tensor`. */
+export const TENSOR = {
+  ...each("item toArray toTypedArray toFloat32Array toUint32Array toBytes read asBytes asTypedArray dataPointer"),
+  ...each("clone contiguous toCpu argmaxLastRow keep dispose toString"),
+  ...each("neg abs sign floor ceil round sqrt rsqrt reciprocal exp expm1 log log1p sin cos tanh erf", out),
+  ...each("sigmoid relu silu softplus", out),
+  ...each("isNaN isFinite not", boolOut),
+  ...each("add sub mul div pow rsub rdiv rpow minimum maximum floorDiv truncDiv remainder", 0.5, out),
+  ...each("eq ne lt le gt ge", 0.5, boolOut),
+  ...each("and or xor", mask, boolOut),
+  ...each("sum prod mean max min norm logSumExp any all argmax argmin", [0], { keepDims: true }),
+  ...each("softmax logSoftmax cumsum unsqueeze tril triu", 0),
+  ...each("select transpose flatten", 0, 1),
+  topk: [1, 0],
+  ...each("reshape expand tile", [2, 2]),
+  ...each("permute flip", [1, 0]),
+  ...each("indexSelect gather", 0, indices),
+  gelu: [{ approximate: "tanh", ...out }],
+  clamp: [0.5, 1.5, out],
+  maskedFill: [mask, 0.5, out],
+  variance: [0, { correction: 0.5, keepDims: true }],
+  view: [
+    [0, 0],
+    [1, 2],
+  ],
+  slice: [0, 0, 2, 1],
+  squeeze: [[0]],
+  split: [[1, 1], 0],
+  withDesc: [desc, 0],
+  cast: ["int8"],
+  to: [device],
+  toAsync: ["js", { stream }],
+  copyFrom: [x],
+  fill: [0.5],
+  pad: [[[1, 1]], { value: 0.5 }],
+  scatter: [0, indices, x],
+  layerNorm: [vector, vector, { eps: 0.5 }],
+  rmsNorm: [vector, { eps: 0.5 }],
+  sort: [0, { descending: true }],
+  matmul: [x, out],
+  linear: [x, vector, out],
+  dot: [vector, { out: tensor(0) }],
+  conv2d: [image, tensor([1]), { stride: 1, padding: [1, 1], dilation: 1, groups: 1 }],
+  rope: [tensor([1]), tensor([0]), { interleaved: true }],
+  sample: [{ temperature: 0.5, topK: 2, topP: 0.5, rng }],
+};
+
+/** The receiver of a method of `Tensor`, which is a matrix unless the method needs another. */
+export function tensorFor(method) {
+  if (/^(and|or|xor|not)$/.test(method)) return mask.clone();
+  if (/^(item|squeeze|pad)$/.test(method)) return tensor([1]);
+  return method === "dot" ? vector.clone() : method === "conv2d" ? image.clone() : matrix();
+}
+
+const MAPPED = {
+  ...each("toBuf clone keep dispose toString"),
+  ...each("add sub mul div", mapped),
+  ...each("sum mean max softmax", A),
+  get: [{ A: 0, B: 1 }],
+  relayout: [m`${B}, ${A}`],
+  toDevices: [[device, device], placement],
+  contract: [mapped, A],
+  rename: [A, C],
+  map: [(values) => values.neg()],
+};
+
+const MAPPED_STATICS = {
+  ...each("zeros uninit", "float32", rows, { device }),
+  fromBuf: ["float32", rows, [0.5, 0.5, 0.5, 0.5], { device }],
+  fromSafetensors: ["uint8", m`${A}`, { dtype: "uint8", shape: [2], bytes: new Uint8Array(2) }, { device }],
+  rand: ["float32", rows, rng, { device }],
+  from: [x, rows],
+};
+
+const SHARDED = { ...each("keep dispose toString"), toHost: [rows], reshard: [[device, device], placement] };
+
+/** The way to make an object, and the arguments of its methods. */
+const OBJECTS = {
+  "Tensor#": [tensorFor, TENSOR],
+  "TensorDesc#": [() => desc, { ...each("toJSON toString"), withLayout: ["rows"], equals: [desc] }],
+  "TensorDesc.": [() => TensorDesc, { strided: ["int8", [2, 2], [4, 1]], fromJSON: [desc.toJSON()] }],
+  "Stream#": [() => stream, { ...each("record synchronize"), run: [matrix], wait: [stream.record()] }],
+  "StreamEvent#": [() => stream.record(), { elapsedMs: [stream.record()] }],
+  "Checkpoint#": [() => ax.openSafetensors(file), { ...each("info view", "x"), get: ["x", place], dispose: [] }],
+  "Weights#": [() => ax.loadSafetensors(file), { ...each("has get", "x"), dispose: [] }],
+  "Axis#": [() => A, { toString: [] }],
+  "Mapping#": [() => rows, { at: [1], isEquivalent: [rows], toString: [] }],
+  "MappedTensor#": [() => mapped.clone(), MAPPED],
+  "MappedTensor.": [() => MappedTensor, MAPPED_STATICS],
+  "ShardedTensor#": [() => mapped.toDevices([device], { element: rows }), SHARDED],
+  "OrtTensor#": [() => onnx.toOrt(matrix()), { ...each("getData dispose"), reshape: [[4]] }],
+};
+
+const CONSTRUCTORS = { TensorDesc: ["int8", [2]], Rng: [1], Stream: [device] };
+
+const EXPORTS = {
+  ...ax,
+  ...named,
+  ...onnx,
+  registerProvider: (name, ...rest) => ax.registerProvider(fresh(name), ...rest),
+  registerOp: (id, ...rest) => onnx.registerOp(id?.opType ? { ...id, opType: fresh(id.opType) } : id, ...rest),
+};
+
+/** Each is a name, its good arguments, and `call(args)`. They read and write files in `folder`. */
+export async function goodCalls(folder) {
+  await ax.saveNpy(join(folder, "in.npy"), x);
+  await ax.saveNpz(join(folder, "in.npz"), { x });
+  const listed = (prefix, table, call) =>
+    Object.entries(table).map(([name, args]) => ({ name: prefix + name, args, call: (given) => call(name, given) }));
+  return [
+    ...listed("", functions(folder), (name, args) => EXPORTS[name](...args)),
+    ...listed("new ", CONSTRUCTORS, (name, args) => new EXPORTS[name](...args)),
+    ...Object.entries(OBJECTS).flatMap(([prefix, [make, methods]]) =>
+      listed(prefix, methods, async (name, args) => (await make(name))[name](...args)),
+    ),
+  ];
+}
+
+/** The names that the calls must cover: what is exported, and the methods of what `OBJECTS` makes. */
+export async function publicNames() {
+  const names = Object.keys(EXPORTS).filter((name) => /^[a-z]/.test(name) && typeof EXPORTS[name] === "function");
+  for (const [prefix, [make]] of Object.entries(OBJECTS)) {
+    const builtIn = [Object.prototype, Function.prototype];
+    for (let owner = await make(""); !builtIn.includes(owner); owner = Object.getPrototypeOf(owner)) {
+      for (const [name, { value }] of Object.entries(Object.getOwnPropertyDescriptors(owner))) {
+        if (typeof value === "function" && name !== "constructor") names.push(prefix + name);
+      }
+    }
+  }
+  return names;
+}
+
+/** `"accepted"` if the result can be printed, `"refused"` for a `TensorError`, or else what went wrong. */
+export async function outcomeOf(call, args) {
+  try {
+    return /unreadable/.test(inspect(await call(args))) ? "unreadable" : "accepted";
+  } catch (error) {
+    return error instanceof ax.TensorError ? "refused" : String(error);
+  }
+}
