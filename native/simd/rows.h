@@ -59,12 +59,16 @@ void normaliseLeaf(void* out, const void* source, const void* weight, const void
   using V = Vec<T>;
   const T* x = static_cast<const T*>(source);
   const double mean = centred ? foldRun<kSum>(x, n) / n : 0;
-  const T scale = T(1 / __builtin_sqrt(foldRun<kSquares>(x, n, mean) / n + eps));
+  const double spread = __builtin_sqrt(foldRun<kSquares>(x, n, mean) / n + eps);
+  // A row of vast values is shrunk by a power of two, or x - mean could overflow.
+  const double shrink = spread > 0x1p64 ? 0x1p-64 : 1;
+  const T scale = T(1 / (spread * shrink));
   // In two parts, because a mean that is large beside the spread needs more digits than T has.
-  const T meanHigh = T(mean), meanLow = T(mean - meanHigh);
+  const T meanHigh = T(mean * shrink), meanLow = T(mean * shrink - meanHigh);
+  const V factor = splat<V>(T(shrink)), shift = splat<V>(-meanHigh);
   forEachVector<kLanes<T>>(
       n, AXTEN_STEP(i, lanes) {
-        const V unit = (lanes.template read<V>(x + i) - meanHigh - meanLow) * scale;
+        const V unit = (mulAdd(lanes.template read<V>(x + i), factor, shift) - meanLow) * scale;
         const V weights = lanes.template read<V>(static_cast<const T*>(weight) + i);
         lanes.write(static_cast<T*>(out) + i,
                     mulAdd(unit, weights, lanes.template read<V>(static_cast<const T*>(bias) + i)));

@@ -57,6 +57,15 @@ describe.each(DEVICES)("on %s", (device) => {
     );
   });
 
+  test("the norms take values at the ends of float32", () => {
+    const x = t([3e38, -3e38, -3e38, -3e38]);
+    expectNear(
+      x.layerNorm(),
+      [3, -1, -1, -1].map((gap) => gap / Math.sqrt(3)),
+    );
+    expectNear(x.rmsNorm(), [1, -1, -1, -1]);
+  });
+
   test("casts round once, to nearest even", () => {
     const tiny = fromBytes("float32", [3], Uint32Array.of(0x33000000, 0x33000001, 0x33c00000), { device });
     expect([...new Uint16Array(tiny.cast("float16").toBytes().buffer)]).toEqual([0, 1, 2]);

@@ -55,16 +55,18 @@ const softmaxText = (finish: string): string => `
 
 const normText = (mean: string): string => `
     const A mean = ${mean};
-    const T meanHigh = T(mean), meanLow = T(mean - meanHigh);
     const A squares = fold(A(0), [&](T x) { return (x - mean) * (x - mean); }, Plus());
-    const T scale = T(1 / sqrt(squares / SIZE(0) + args.real));
+    const A spread = sqrt(squares / SIZE(0) + args.real);
+    // A row of vast values is shrunk by a power of two, or x - mean could overflow.
+    const T shrink = spread > 0x1p64 ? 0x1p-64 : 1, scale = T(1 / (spread * shrink));
+    const T meanHigh = T(mean * shrink), meanLow = T(mean * shrink - meanHigh);
     for (I start = lane * N; start < length; start += team * N) {
       const Pack<S1, N> x = load(start);
       const Pack<S2, N> weight = loadInput<N, S2>(args, 2, start * STRIDE(2, 0), STRIDE(2, 0), length - start);
       const Pack<S3, N> bias = loadInput<N, S3>(args, 3, start * STRIDE(3, 0), STRIDE(3, 0), length - start);
       Pack<S0, N> out;
       UNROLL for (int i = 0; i < N; i++) {
-        out.at[i] = narrow<S0>((widen(x.at[i]) - meanHigh - meanLow) * scale * widen(weight.at[i]) + widen(bias.at[i]));
+        out.at[i] = narrow<S0>((widen(x.at[i]) * shrink - meanHigh - meanLow) * scale * widen(weight.at[i]) + widen(bias.at[i]));
       }
       store(start, out);
     }`;
