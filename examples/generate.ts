@@ -2,17 +2,19 @@
 
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
-import { type DType, Rng } from "axten";
+import { Rng } from "axten";
 import { runCommand } from "./command.js";
 import { loadTokenizer, modelFolder } from "./hub.js";
 import { generate, loadLanguageModel } from "./models/language-model.js";
+
+const DTYPES = ["float16", "bfloat16", "float32", "float64"] as const;
 
 const USAGE = `usage: npm start -- [options]
   --model <hub id or folder>  by default, the small checkpoint in this repository
   --prompt <text>             the text to continue
   --tokens <N>                the most tokens to add (64)
   --device <D>                cpu by default
-  --dtype <T>                 the weights' type; by default, the checkpoint's own
+  --dtype <T>                 ${DTYPES.join(", ")}; by default, the checkpoint's own
   --temperature <T>           sample; without it, decoding is greedy
   --seed <N>                  make sampling repeatable
   --json                      end with one line of JSON`;
@@ -46,11 +48,13 @@ runCommand(async () => {
   const count = numberFlag("tokens", flags.tokens ?? "64", true, 1);
   const temperature = numberFlag("temperature", flags.temperature ?? "0", false, 0);
   const rng = flags.seed === undefined ? undefined : new Rng(numberFlag("seed", flags.seed, true, 0));
+  const dtype = DTYPES.find((name) => name === flags.dtype);
+  if (dtype !== flags.dtype) throw new Error(`--dtype must be one of ${DTYPES.join(", ")}, not "${flags.dtype}"`);
   if (flags.model === undefined) console.error(SMALL_MODEL_NOTE);
 
   const folder = await modelFolder(flags.model ?? SMALL_MODEL);
   const tokenizer = await loadTokenizer(folder);
-  const model = await loadLanguageModel(folder, { device: flags.device, dtype: flags.dtype as DType | undefined });
+  const model = await loadLanguageModel(folder, { device: flags.device, dtype });
   const promptIds = tokenizer.encode(flags.prompt ?? "The old man stood upon the deck, and").ids;
   const ids: number[] = [];
   // Tokens are decoded in context, for one may carry a leading space or only part of a character.

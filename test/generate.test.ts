@@ -35,7 +35,7 @@ test.each([
   [["--tokens", "999"], /overrun the context of 256/],
   [["--prompt", ""], /no tokens/],
   [["--model", "test"], /has no config.json/],
-  [["--dtype", "half"], /"half" is not a dtype/],
+  [["--dtype", "float8_e4m3fn", "--model", "test"], /--dtype must be one of float16, .* not "float8_e4m3fn"/],
 ])("%j is refused", (flags, message) => {
   const run = runExample("generate", flags);
   expect([run.status, run.stderr]).toEqual([1, expect.stringMatching(message)]);
