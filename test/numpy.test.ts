@@ -141,3 +141,8 @@ test("what macOS adds to an archive is skipped, and no array is taken for it", a
   const loaded = await loadNpz(await zipOf({ "a.npy": good, "__MACOSX/a.npy": good, ...added }));
   expect(Array.from(loaded, ([name]) => name)).toEqual(["a", "__MACOSX/a"]);
 });
+
+test("an array is not saved under a name that would be skipped", async () => {
+  const path = join(scratchFolder(), "a.npz");
+  await expectRejection(saveNpz(path, { "__MACOSX/._a": tensor([1]) }), "FORMAT", /would be skipped/);
+});

@@ -17,8 +17,11 @@ import { openZip } from "./zip.js";
  * @internal
  */
 export const NPY_NAME = "arr_0";
-/** What macOS adds to an archive that it makes. */
-const CLUTTER = /^__MACOSX\/(.*\/)?\._|(^|\/)\.DS_Store$/;
+/**
+ * What macOS adds to an archive that it makes.
+ * @internal
+ */
+export const CLUTTER = /^__MACOSX\/(.*\/)?\._|(^|\/)\.DS_Store$/;
 
 const NPY: Format = { title: "a valid .npy file", isOwn: startsAsNpy };
 const NPZ: Format = {

@@ -6,7 +6,7 @@ import { viewOf } from "../tensor/handle.js";
 import type { Tensor } from "../tensor/tensor.js";
 import { replaceFile } from "./files.js";
 import { encodeNpyHeader } from "./npy-header.js";
-import { NPY_NAME } from "./numpy-read.js";
+import { CLUTTER, NPY_NAME } from "./numpy-read.js";
 import { chunksOf, type NamedTensors, namedViews, type Outgoing, requirePath, saving } from "./outgoing.js";
 import { PROGRESS_OPTIONS, type ProgressOptions, Tracker } from "./progress.js";
 import { zipChunks } from "./zip.js";
@@ -41,9 +41,16 @@ export function writeNpz(op: string, path: string | URL, tensors: Outgoing[], op
       const rule = `a name in an archive has no NUL and at most ${MAX_NAME_BYTES} bytes`;
       throw new TensorError("FORMAT", `${op}: ${rule}, unlike ${show(name)}`);
     }
+    const file = `${name}.npy`;
+    if (CLUTTER.test(file)) {
+      throw new TensorError(
+        "FORMAT",
+        `${op}: ${show(name)} would be skipped as one of the files that macOS adds; rename it`,
+      );
+    }
     const header = encodeNpyHeader(op, tensor);
     return {
-      name: `${name}.npy`,
+      name: file,
       size: header.length + tensor.byteLength,
       chunks: chunksOf(header, [tensor], tracker),
     };
