@@ -53,6 +53,16 @@ export function messageOf(thrown: unknown): string {
   return thrown instanceof Error ? thrown.message : show(thrown);
 }
 
+/** Makes an array whose size a caller chose. `what` is turned into text only if that fails. */
+export function makeArray<T>(op: string, what: { toString(): string }, make: () => T): T {
+  try {
+    return make();
+  } catch (cause) {
+    const message = `${op}: cannot make a JavaScript array for ${what} (${messageOf(cause)}); take it in slices`;
+    throw new TensorError("OUT_OF_MEMORY", message, { cause });
+  }
+}
+
 /**
  * The error for an index that a kernel found outside its axis. That is also how `sample` finds a bad row. With `unsigned`,
  * the index is the bits of a uint64.

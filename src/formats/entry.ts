@@ -2,11 +2,10 @@
 
 import { checkOptions } from "../core/arguments.js";
 import { bytesFor, type DType, type ElementType, elementType, TYPES } from "../core/dtype.js";
-import { show, TensorError } from "../core/errors.js";
+import { makeArray, show, TensorError } from "../core/errors.js";
 import { rowMajorStrides, type Shape } from "../core/shape.js";
 import { moveBytes } from "../ops/bytes.js";
 import { cast, clone, withShape } from "../ops/copy.js";
-import { makeArray } from "../ops/read.js";
 import { allocate, holding, tidy, type View } from "../ops/view.js";
 import { narrow } from "../ops/views.js";
 import type { Device } from "../runtime/device.js";

@@ -1,8 +1,7 @@
 /** Writes safetensors checkpoints. */
 
 import { checkInteger, checkOptions, isOptions } from "../core/arguments.js";
-import { show, TensorError } from "../core/errors.js";
-import { makeArray } from "../ops/read.js";
+import { makeArray, show, TensorError } from "../core/errors.js";
 import {
   chunksOf,
   type NamedTensors,

@@ -1,21 +1,11 @@
 /** Reading a view's elements into new JavaScript arrays, in row-major order, from any device. */
 
 import { type ElementType, TYPES, type TypedArray } from "../core/dtype.js";
-import { messageOf, TensorError } from "../core/errors.js";
+import { makeArray } from "../core/errors.js";
 import { resolveDevice } from "../runtime/registry.js";
 import { readBytes } from "./bytes.js";
 import { cast, contiguous, moveTo } from "./copy.js";
 import { tidy, type View } from "./view.js";
-
-/** Makes an array whose size a caller chose. */
-export function makeArray<T>(op: string, what: View | string, make: () => T): T {
-  try {
-    return make();
-  } catch (cause) {
-    const message = `${op}: cannot make a JavaScript array for ${what} (${messageOf(cause)}); take it in slices`;
-    throw new TensorError("OUT_OF_MEMORY", message, { cause });
-  }
-}
 
 /** Fills `into` with the elements of `x` as `type`. */
 function readAs(op: string, x: View, type: ElementType, into: ArrayBufferView): void {

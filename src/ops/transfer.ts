@@ -4,7 +4,7 @@
  */
 
 import { type ElementType, TYPES, type TypedArray } from "../core/dtype.js";
-import { TensorError } from "../core/errors.js";
+import { makeArray, TensorError } from "../core/errors.js";
 import { rowMajorStrides } from "../core/shape.js";
 import type { Device } from "../runtime/device.js";
 import { HostMemory, MAX_SPAN } from "../runtime/host-memory.js";
@@ -15,7 +15,7 @@ import { Storage } from "../runtime/storage.js";
 import type { Lane } from "../runtime/stream.js";
 import { moveBytes } from "./bytes.js";
 import { copyInto } from "./copy.js";
-import { makeArray, readValues } from "./read.js";
+import { readValues } from "./read.js";
 import { allocate, allocateLike, holding, View } from "./view.js";
 
 /** Copying this much of host memory at once is quicker than asking another thread to. */

@@ -2,12 +2,12 @@
 
 import { checkOptions } from "../core/arguments.js";
 import { type DType, elementType, TYPES, type ValueArrays } from "../core/dtype.js";
-import { TensorError } from "../core/errors.js";
+import { makeArray, TensorError } from "../core/errors.js";
 import type { Shape } from "../core/shape.js";
 import { borrow, dataPointer } from "../ops/borrow.js";
 import type { Scalar } from "../ops/constant.js";
 import { cast, clone, contiguous, copyFrom, fill, moveTo } from "../ops/copy.js";
-import { makeArray, readStoredBytes, readValues } from "../ops/read.js";
+import { readStoredBytes, readValues } from "../ops/read.js";
 import { moveLater, readValuesLater } from "../ops/transfer.js";
 import { resolveDevice } from "../runtime/registry.js";
 import { laneOf, type Stream } from "../runtime/stream.js";

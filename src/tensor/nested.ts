@@ -2,10 +2,9 @@
 
 import { requireAttached } from "../core/arguments.js";
 import { type ElementType, TYPES, type TypedArray, typeOfArray } from "../core/dtype.js";
-import { show, TensorError } from "../core/errors.js";
+import { makeArray, show, TensorError } from "../core/errors.js";
 import { MAX_RANK, numelOf, type Shape } from "../core/shape.js";
 import { isScalar, valueAs } from "../ops/constant.js";
-import { makeArray } from "../ops/read.js";
 
 const OP = "tensor";
 

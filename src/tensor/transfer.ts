@@ -3,12 +3,11 @@
 import { asView, checkInteger, isOptions } from "../core/arguments.js";
 import { TensorDesc, type TensorDescJson } from "../core/desc.js";
 import { TYPES } from "../core/dtype.js";
-import { show, TensorError } from "../core/errors.js";
+import { makeArray, show, TensorError } from "../core/errors.js";
 import { rowMajorStrides } from "../core/shape.js";
 import { share } from "../ops/borrow.js";
 import { readBytes } from "../ops/bytes.js";
 import { contiguous, copyInto } from "../ops/copy.js";
-import { makeArray } from "../ops/read.js";
 import { tidy, type View } from "../ops/view.js";
 import { withDesc } from "../ops/views.js";
 import { resolveDevice } from "../runtime/registry.js";

@@ -1,8 +1,10 @@
 /** Sizes that cannot be had, and sizes that are past 32 bits and can. */
 
+import { constants } from "node:buffer";
 import { totalmem } from "node:os";
 import {
   concat,
+  empty,
   encodeSafetensors,
   eye,
   fuse,
@@ -110,5 +112,12 @@ describe.skipIf(totalmem() < 8 * 2 ** 30)("a tensor of more than 2^31 elements",
     expect(x.withDesc(new TensorDesc("uint4", [2]), LAST).toArray()).toEqual([8, 0]);
     expect(x.asBytes().at(-1)).toBe(8);
     expectError(() => x.toArray(), "OUT_OF_MEMORY", /toTypedArray/);
+  });
+
+  test("is refused by the portable provider only if this Node has no array so long", () => {
+    using x = empty([2 ** 32 + 1], { dtype: "uint8", device: "js" });
+    const use = () => x.select(0, -1).fill(7).item();
+    if (constants.MAX_LENGTH > 2 ** 32) expect(use()).toBe(7);
+    else expectError(use, "OUT_OF_MEMORY", /portable provider/);
   });
 });

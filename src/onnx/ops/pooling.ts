@@ -1,8 +1,8 @@
 /** Pooling, as reductions over a view of the windows. */
 
+import { makeArray } from "../../core/errors.js";
 import { numelOf, type Shape } from "../../core/shape.js";
 import { requirePlaces, type Slide, spanOf } from "../../ops/conv.js";
-import { makeArray } from "../../ops/read.js";
 import { zeros } from "../../tensor/create.js";
 import { where } from "../../tensor/functions.js";
 import type { Tensor } from "../../tensor/tensor.js";

@@ -2,7 +2,7 @@
 
 import type { ElementType } from "../../core/dtype.js";
 import { type Elements, elementsOf, type Value } from "../../core/elements.js";
-import { TensorError } from "../../core/errors.js";
+import { makeArray, TensorError } from "../../core/errors.js";
 import type { LoopPlan } from "../../plan/loop.js";
 import type { HostMemory } from "../../runtime/host-memory.js";
 import type { Input } from "../../runtime/provider.js";
@@ -12,7 +12,9 @@ export function open<V extends Value = Value>(operand: Input, type: ElementType 
   if (operand.storage === undefined) return { get: () => operand.value as V, set: () => {} };
   const memory = operand.storage.handle as HostMemory;
   memory.checkIntact();
-  const { get, set } = elementsOf(type, memory.buffer, memory.byteOffset, memory.byteLength);
+  const { get, set } = makeArray("the portable provider", "the whole of a storage", () =>
+    elementsOf(type, memory.buffer, memory.byteOffset, memory.byteLength),
+  );
   const first = operand.byteOffset / (type.bits / 8);
   return { get: (index) => get(first + index) as V, set: (index, value) => set(first + index, value) };
 }
