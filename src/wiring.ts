@@ -1,6 +1,6 @@
 /** Puts the built-in providers behind their device names. Nothing is loaded until a device is used. */
 
-import { loadAddon } from "./providers/cpu/addon.js";
+import { ADDON_REMEDY, loadAddon } from "./providers/cpu/addon.js";
 import { openCpu } from "./providers/cpu/provider.js";
 import { nativeWatcher } from "./providers/cpu/watcher.js";
 import { countGpus, openCuda } from "./providers/cuda/provider.js";
@@ -12,10 +12,9 @@ import { portableWatcher } from "./runtime/watcher.js";
 function cpuOrPortable(): Provider {
   const addon = loadAddon();
   if (typeof addon !== "string") return openCpu(addon);
-  const remedy = 'install a C++ compiler, make and python3, then run "npm rebuild axten" with install scripts allowed';
   // Not process.emitWarning, which would wait until the slow work that it explains was over.
   console.warn(
-    `axten: the native addon did not load (${addon}), so "cpu" runs on the much slower portable provider. To fix this, ${remedy}.`,
+    `axten: the native addon did not load (${addon}), so "cpu" runs on the much slower portable provider. To fix this, ${ADDON_REMEDY}.`,
   );
   return jsProvider;
 }

@@ -6,6 +6,7 @@ import { type ElementType, TYPES, typeOfArray } from "../core/dtype.js";
 import { show, TensorError } from "../core/errors.js";
 import { sameNumbers } from "../core/shape.js";
 import { isScalar, type Scalar } from "../ops/constant.js";
+import { MAX_ENTRIES } from "../ops/read.js";
 import type { Rng } from "../ops/rng.js";
 import { scope } from "../runtime/scope.js";
 import { ones, rand } from "../tensor/create.js";
@@ -102,9 +103,6 @@ export function random(type: ElementType, form: Form, options: { rng?: Rng; devi
   const { layout } = form;
   return { form, values: layout.hasCopies ? move(drawn, form, layout) : withZeroPadding(drawn, layout) };
 }
-
-/** Past this, an array would exhaust the JavaScript heap, which ends the process. */
-const MAX_ENTRIES = 2 ** 25;
 
 export function toEntries(op: string, { form, values, missing }: Contents): (Scalar | null)[] {
   if (form.term.size > MAX_ENTRIES) {

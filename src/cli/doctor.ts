@@ -1,7 +1,7 @@
 /** `axten doctor`: what this machine can run, and how to mend what it cannot. */
 
 import { messageOf } from "../core/errors.js";
-import { loadAddon } from "../providers/cpu/addon.js";
+import { ADDON_REMEDY, loadAddon } from "../providers/cpu/addon.js";
 import { surveyCuda } from "../providers/cuda/libraries.js";
 import { ones } from "../tensor/create.js";
 import { type Report, table } from "./output.js";
@@ -19,9 +19,7 @@ interface CpuSurvey {
 function surveyCpu(): CpuSurvey {
   const addon = loadAddon();
   if (typeof addon === "string") {
-    const remedy =
-      'install a C++ compiler, make and python3, then run "npm rebuild axten" with install scripts allowed';
-    return { native: false, problem: `the addon did not load (${addon}), so the cpu is slow; ${remedy}` };
+    return { native: false, problem: `the addon did not load (${addon}), so the cpu is slow; ${ADDON_REMEDY}` };
   }
   const { isas } = addon;
   try {

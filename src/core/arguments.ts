@@ -1,7 +1,7 @@
 /** Checks on the plain arguments of public functions, which JavaScript callers can get wrong in any way. */
 
 import { show, TensorError, type TensorErrorCode } from "./errors.js";
-import { MAX_RANK } from "./shape.js";
+import { checkRank } from "./shape.js";
 
 /** A private copy of a list of integers. */
 export function checkIntegers(op: string, what: string, list: unknown, code: TensorErrorCode): number[] {
@@ -22,9 +22,7 @@ export function checkIntegers(op: string, what: string, list: unknown, code: Ten
 
 /** A private copy of a shape. */
 export function checkShape(op: string, shape: unknown): number[] {
-  if (Array.isArray(shape) && shape.length > MAX_RANK) {
-    throw new TensorError("SHAPE", `${op}: rank ${shape.length} is over the limit of ${MAX_RANK}`);
-  }
+  if (Array.isArray(shape)) checkRank(op, shape.length);
   const sizes = checkIntegers(op, "the shape", shape, "SHAPE");
   if (sizes.some((size) => size < 0)) throw new TensorError("SHAPE", `${op}: shape ${show(sizes)} has a negative size`);
   return sizes;

@@ -28,7 +28,7 @@ const EXACT_LIMIT = 2n ** 53n;
  * The number to round on to `type`, so that the result is rounded only once. A large integer keeps a sticky last bit in
  * place of the bits that a number cannot hold.
  */
-export function toRoundable(value: Value, type: ElementType): number {
+function toRoundable(value: Value, type: ElementType): number {
   if (typeof value === "number" || type.bits === 64) return Number(value);
   const magnitude = value < 0n ? -value : value;
   if (magnitude <= EXACT_LIMIT) return Number(value);

@@ -59,11 +59,13 @@ export function withoutEntry(list: readonly number[], index: number): number[] {
   return list.filter((_, position) => position !== index);
 }
 
+export function checkRank(op: string, rank: number): void {
+  if (rank > MAX_RANK) throw new TensorError("SHAPE", `${op}: rank ${rank} is over the limit of ${MAX_RANK}`);
+}
+
 /** Refuses a shape of whole numbers that is past the limits on rank or on size. */
 export function checkLimits(op: string, shape: Shape, bits: number): void {
-  if (shape.length > MAX_RANK) {
-    throw new TensorError("SHAPE", `${op}: rank ${shape.length} is over the limit of ${MAX_RANK}`);
-  }
+  checkRank(op, shape.length);
   let size = Math.max(1, bits / 8);
   for (let axis = 0; axis < shape.length; axis++) size *= shape[axis] || 1;
   if (size > Number.MAX_SAFE_INTEGER) {

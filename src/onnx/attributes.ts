@@ -3,7 +3,7 @@
 import { type DType, TYPES } from "../core/dtype.js";
 import { show } from "../core/errors.js";
 import { Tensor } from "../tensor/tensor.js";
-import { fail } from "./support.js";
+import { fail } from "./checks.js";
 
 /** One attribute of an operator. */
 export interface Field<T> {

@@ -4,8 +4,8 @@ import { show, TensorError } from "../core/errors.js";
 import { scope } from "../runtime/scope.js";
 import type { Tensor } from "../tensor/tensor.js";
 import type { Field } from "./attributes.js";
+import { fail } from "./checks.js";
 import { type Attributes, type Call, registerOp } from "./registry.js";
-import { fail } from "./support.js";
 
 type Fields = Readonly<Record<string, Field<unknown>>>;
 

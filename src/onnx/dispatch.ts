@@ -7,8 +7,8 @@ import type { View } from "../ops/view.js";
 import { resolveDevice } from "../runtime/registry.js";
 import { viewOf } from "../tensor/handle.js";
 import { Tensor } from "../tensor/tensor.js";
+import { LONGEST_LIST } from "./checks.js";
 import { type Attributes, findDomain, findKernel } from "./registry.js";
-import { LONGEST_LIST } from "./support.js";
 
 interface DispatchOptions {
   /** The standard domain, `""` or `"ai.onnx"`, by default. */

@@ -3,11 +3,12 @@
 import { show } from "../core/errors.js";
 import type { Shape } from "../core/shape.js";
 import type { Scalar } from "../ops/constant.js";
-import { type Slide, spanOf, windows } from "../ops/conv.js";
+import { type Slide, spanOf, windows } from "../ops/windows.js";
 import type { Tensor } from "../tensor/tensor.js";
 import { choice, counts, naturals } from "./attributes.js";
+import { fail, OP, sized } from "./checks.js";
 import type { Values } from "./define.js";
-import { fail, OP, onView, sized } from "./support.js";
+import { onView } from "./steps.js";
 
 /** The attributes that place a window. */
 export const PLACEMENT = {

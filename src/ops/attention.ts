@@ -1,16 +1,13 @@
-/** Scaled dot-product attention and rotary position embedding. */
+/** Scaled dot-product attention. */
 
 import { TYPES } from "../core/dtype.js";
 import { show, TensorError } from "../core/errors.js";
-import { type Strides, withEntry } from "../core/shape.js";
+import type { Strides } from "../core/shape.js";
 import { broadcastShapes, broadcastStrides, broadcastsTo } from "../plan/broadcast.js";
 import { nestLoops } from "../plan/loop.js";
-import { MAP_OPS } from "../runtime/map-ops.js";
 import { requireAlike, requireKind, requireRank, requireSameDevice } from "./checks.js";
 import { fill } from "./copy.js";
-import { dispatchMap } from "./dispatch-map.js";
-import { allocate, allocateLike, type View } from "./view.js";
-import { narrow } from "./views.js";
+import { allocate, type View } from "./view.js";
 
 const OP = "attention";
 
@@ -79,30 +76,5 @@ export function attention(q: View, k: View, v: View, mask: View | undefined, cau
     { shape: [folds ? group : queries, keys, size, valueSize], strides: inner },
   );
   kernels.attention(plan, operands, scale ?? 1 / Math.sqrt(size), causal && !folds);
-  return out;
-}
-
-/** Rotates pairs of the last axis: its two halves, or its neighbours if `interleaved`. */
-export function rope(x: View, cos: View, sin: View, interleaved: boolean): View {
-  const op = "rope";
-  requireKind(op, x, "float");
-  requireRank(op, "the input", x, 1);
-  const last = x.shape.length - 1;
-  const half = x.shape[last] / 2;
-  if (!Number.isInteger(half)) throw new TensorError("SHAPE", `${op}: the last axis of ${x} must have an even size`);
-  for (const table of [cos, sin]) {
-    requireAlike(op, x, table);
-    const pairs = withEntry(x.shape, last, half);
-    if (table.shape.at(-1) !== half || !broadcastsTo(table.shape, pairs)) {
-      const rule = `cos and sin need one entry a pair, and must broadcast to ${show(pairs)}`;
-      throw new TensorError("SHAPE", `${op}: for ${x}, ${rule}, not ${table}`);
-    }
-  }
-  const part = (view: View, which: number): View =>
-    interleaved ? narrow(op, view, last, which, half, 2) : narrow(op, view, last, which * half, half);
-  const out = allocateLike(op, x);
-  const [first, second, outFirst, outSecond] = [part(x, 0), part(x, 1), part(out, 0), part(out, 1)];
-  dispatchMap(op, MAP_OPS.productDifference, outFirst, [outFirst, first, cos, second, sin]);
-  dispatchMap(op, MAP_OPS.productSum, outSecond, [outSecond, second, cos, first, sin]);
   return out;
 }

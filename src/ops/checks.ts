@@ -44,6 +44,12 @@ export function requireRank(op: string, what: string, view: View, least: number)
   throw new TensorError("SHAPE", `${op}: ${what} needs at least ${least} ${least > 1 ? "axes" : "axis"}, not ${view}`);
 }
 
+/** `vector` is the `what` of `owner`, such as its bias. */
+export function requireVector(op: string, what: string, owner: View, vector: View, length: number): void {
+  if (vector.shape.length === 1 && vector.shape[0] === length) return;
+  throw new TensorError("SHAPE", `${op}: the ${what} for ${owner} must have shape [${length}], not ${vector}`);
+}
+
 export function requireWritable(op: string, view: View): void {
   if (!view.strides.includes(0)) return;
   throw new TensorError("READ_ONLY", `${op}: ${view} is an expanded view and cannot be written; clone() it first`);

@@ -8,7 +8,7 @@ import { broadcastsTo } from "../plan/broadcast.js";
 import { reshapedStrides } from "../plan/reshape.js";
 import { type Device, fusion } from "../runtime/device.js";
 import { MAP_OPS } from "../runtime/map-ops.js";
-import { resolveDevice } from "../runtime/registry.js";
+import { computingDevice, resolveDevice } from "../runtime/registry.js";
 import { mirror, moveBytes } from "./bytes.js";
 import { requireAlike, requireWritable } from "./checks.js";
 import { Constant, constant } from "./constant.js";
@@ -65,6 +65,11 @@ export function moveTo(op: string, x: View, device: Device): View {
     moveBytes(out, source);
     return out;
   });
+}
+
+/** `x`, or a copy on the cpu if its device only holds memory. */
+export function computable(op: string, x: View): View {
+  return moveTo(op, x, computingDevice(op, x.device));
 }
 
 export function fill(op: string, out: View, value: unknown): View {

@@ -6,7 +6,7 @@ import type { Shape } from "../core/shape.js";
 import type { Device } from "../runtime/device.js";
 import { accepts } from "../runtime/op-table.js";
 import type { Sequence } from "../runtime/provider.js";
-import { resolveDevice } from "../runtime/registry.js";
+import { computingDevice } from "../runtime/registry.js";
 import { valueAs } from "./constant.js";
 import { moveTo } from "./copy.js";
 import { drawFrom, type Rng } from "./rng.js";
@@ -21,7 +21,7 @@ function generate(
   make: (count: number) => Sequence,
 ): View {
   return tidy(() => {
-    const maker = device.kernels === undefined ? resolveDevice(op) : device;
+    const maker = computingDevice(op, device);
     const out = allocate(op, maker, type, shape);
     const sequence = make(out.numel);
     if (out.numel > 0) maker.kernelsFor(op).generate(sequence, out, out.numel);

@@ -39,7 +39,7 @@ function apartFrom(name: string, out: View, input: Operand): Operand {
 }
 
 /** The first of `operands` is any tensor among the inputs, which follow it; it gives the device and the dtype. */
-export function runMap(name: string, op: MapOp, operands: [View, ...Operand[]], out?: View): View {
+function runMap(name: string, op: MapOp, operands: [View, ...Operand[]], out?: View): View {
   const like = operands[0];
   const type = op.predicate ? TYPES.bool : like.type;
   const shape = resultShape(name, operands);

@@ -5,7 +5,7 @@ import { TensorError } from "../core/errors.js";
 import { type Shape, sameNumbers, withEntry } from "../core/shape.js";
 import { broadcastShapes, broadcastStrides } from "../plan/broadcast.js";
 import { planMatmul } from "../plan/matmul.js";
-import { requireAlike, requireKind, requireOutput, requireRank, requireWeightFor } from "./checks.js";
+import { requireAlike, requireKind, requireOutput, requireRank, requireVector, requireWeightFor } from "./checks.js";
 import { copyInto, fill } from "./copy.js";
 import { mayOverlap } from "./overlap.js";
 import { allocate, tidy, View } from "./view.js";
@@ -128,9 +128,7 @@ export function linear(x: View, weight: View, bias: View | undefined, out?: View
   const { storage, byteOffset, type, shape, strides } = weight;
   if (bias !== undefined) {
     requireWeightFor(op, x, bias);
-    if (bias.shape.length !== 1 || bias.shape[0] !== shape[0]) {
-      throw new TensorError("SHAPE", `${op}: the bias for ${weight} must have shape [${shape[0]}], not ${bias}`);
-    }
+    requireVector(op, "bias", weight, bias, shape[0]);
   }
   const usual = out === undefined && rowsByMatrix(op, x, weight, shape[0], strides[0], strides[1], bias);
   if (usual) return usual;

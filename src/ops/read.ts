@@ -2,10 +2,12 @@
 
 import { type ElementType, TYPES, type TypedArray } from "../core/dtype.js";
 import { makeArray } from "../core/errors.js";
-import { resolveDevice } from "../runtime/registry.js";
 import { readBytes } from "./bytes.js";
-import { cast, contiguous, moveTo } from "./copy.js";
+import { cast, computable, contiguous } from "./copy.js";
 import { tidy, type View } from "./view.js";
+
+/** Past this, plain arrays of values would exhaust the JavaScript heap, which ends the process. */
+export const MAX_ENTRIES = 2 ** 25;
 
 /** Fills `into` with the elements of `x` as `type`. */
 function readAs(op: string, x: View, type: ElementType, into: ArrayBufferView): void {
@@ -14,7 +16,7 @@ function readAs(op: string, x: View, type: ElementType, into: ArrayBufferView): 
     return;
   }
   tidy(() => {
-    const local = x.device.kernels === undefined ? moveTo(op, x, resolveDevice(op)) : x;
+    const local = computable(op, x);
     readBytes(contiguous(op, cast(op, local, type)), into);
   });
 }

@@ -7,7 +7,7 @@ import { type Shape, type Strides, withEntry } from "../core/shape.js";
 import { broadcastStrides } from "../plan/broadcast.js";
 import { type LoopPlan, nestLoops } from "../plan/loop.js";
 import { ROW_OPS, type RowOp } from "../runtime/op-table.js";
-import { requireKind, requireRank, requireWeightFor } from "./checks.js";
+import { requireKind, requireRank, requireVector, requireWeightFor } from "./checks.js";
 import { Constant } from "./constant.js";
 import type { Operand } from "./dispatch-map.js";
 import { sumType } from "./reduce.js";
@@ -59,13 +59,7 @@ export function norm(
   for (const parameter of [weight, bias]) {
     if (parameter === undefined) continue;
     requireWeightFor(name, x, parameter);
-    if (parameter.shape.length !== 1 || parameter.shape[0] !== x.shape[last]) {
-      const what = parameter === weight ? "weight" : "bias";
-      throw new TensorError(
-        "SHAPE",
-        `${name}: the ${what} for ${x} must have shape [${x.shape[last]}], not ${parameter}`,
-      );
-    }
+    requireVector(name, parameter === weight ? "weight" : "bias", x, parameter, x.shape[last]);
   }
   return runRows(op, x, last, [weight ?? NO_WEIGHT, bias ?? NO_BIAS], eps);
 }

@@ -5,9 +5,8 @@ import { isHalf, TYPES } from "../core/dtype.js";
 import { TensorError } from "../core/errors.js";
 import { MAP_OPS } from "../runtime/map-ops.js";
 import { REDUCE_OPS, ROW_OPS } from "../runtime/op-table.js";
-import { resolveDevice } from "../runtime/registry.js";
 import { requireKind, requireRank } from "./checks.js";
-import { cast, moveTo } from "./copy.js";
+import { cast, computable } from "./copy.js";
 import { arange, random } from "./generate.js";
 import { gather, indexSelect } from "./indexing.js";
 import { binary, not, unary, where } from "./map.js";
@@ -95,7 +94,7 @@ export function argmaxLastRow(x: View): number {
   }
   const row = x.shape.length === 1 ? x : select(x, -2, -1);
   return tidy(() => {
-    const local = row.device.kernels === undefined ? moveTo(op, row, resolveDevice(op)) : row;
+    const local = computable(op, row);
     return Number(readValues(op, reduce(REDUCE_OPS.argmax, local, undefined, false, op))[0]);
   });
 }

@@ -32,7 +32,7 @@ function isAtHand(x: View): boolean {
 }
 
 /** Copies between contiguous views, of which at least one is on the host and the other's device is `queue`'s. */
-export async function moveBytesLater(to: View, from: View, queue: Queue = queueOn(to.device)): Promise<void> {
+async function moveBytesLater(to: View, from: View, queue: Queue = queueOn(to.device)): Promise<void> {
   const [source, target] = [from.storage.hostMemory, to.storage.hostMemory];
   const { queueing } = (target ? from : to).device.memory;
   if (!queueing?.writeLater || !queueing.readLater || (!source && !target)) {

@@ -51,6 +51,11 @@ export function resolveDevice(op: string, name: unknown = "cpu"): Device {
   return opened.get(name) ?? openDevice(op, name);
 }
 
+/** Where work for `device` is done: there, or on the cpu if it only holds memory. */
+export function computingDevice(op: string, device: Device): Device {
+  return device.kernels === undefined ? resolveDevice(op) : device;
+}
+
 /** Adds the devices `name:0`, `name:1` and so on. `open` is called once for each, when it is first used. */
 export function registerProvider<Handle>(name: string, open: (index: number) => MemoryProvider<Handle>): void {
   if (typeof name !== "string" || !KIND_NAME.test(name)) {

@@ -7,16 +7,13 @@ import type { Shape } from "../core/shape.js";
 import { borrow, dataPointer } from "../ops/borrow.js";
 import type { Scalar } from "../ops/constant.js";
 import { cast, clone, contiguous, copyFrom, fill, moveTo } from "../ops/copy.js";
-import { readStoredBytes, readValues } from "../ops/read.js";
+import { MAX_ENTRIES, readStoredBytes, readValues } from "../ops/read.js";
 import { moveLater, readValuesLater } from "../ops/transfer.js";
 import { resolveDevice } from "../runtime/registry.js";
 import { laneOf, type Stream } from "../runtime/stream.js";
 import { converted, TensorHandle, viewOf } from "./handle.js";
 import type { Tensor } from "./tensor.js";
 import type { Known, Nested, ScalarOf } from "./types.js";
-
-/** Past this, nested arrays would exhaust the JavaScript heap, which ends the process. */
-const MAX_NESTED = 2 ** 25;
 
 function nest(shape: Shape, next: () => Scalar, axis = 0): Nested<Scalar> {
   return axis === shape.length ? next() : Array.from({ length: shape[axis] }, () => nest(shape, next, axis + 1));
@@ -40,8 +37,8 @@ export abstract class TensorDataMethods<D extends DType> extends TensorHandle<D>
   /** The values as nested arrays: 64-bit integers as `bigint`, bool as `boolean`, and the rest as `number`. */
   toArray(): Nested<ScalarOf<Known<D>>> {
     const x = viewOf("toArray", this);
-    if (nestedCost(x.shape) > MAX_NESTED) {
-      const problem = `${x} is over the limit of about ${MAX_NESTED} entries in nested arrays`;
+    if (nestedCost(x.shape) > MAX_ENTRIES) {
+      const problem = `${x} is over the limit of about ${MAX_ENTRIES} entries in nested arrays`;
       throw new TensorError("OUT_OF_MEMORY", `toArray: ${problem}; use toTypedArray()`);
     }
     const values = readValues("toArray", x);

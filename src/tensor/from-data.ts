@@ -7,10 +7,10 @@ import { checkLimits, numelOf, type Shape } from "../core/shape.js";
 import { requireByteCount, share } from "../ops/borrow.js";
 import { writeBytes } from "../ops/bytes.js";
 import type { Scalar } from "../ops/constant.js";
-import { cast, clone, moveTo, withShape } from "../ops/copy.js";
+import { cast, clone, computable, moveTo, withShape } from "../ops/copy.js";
 import { allocate, tidy, View } from "../ops/view.js";
 import type { Device } from "../runtime/device.js";
-import { resolveDevice } from "../runtime/registry.js";
+import { computingDevice, resolveDevice } from "../runtime/registry.js";
 import { viewOf, viewOrValue } from "./handle.js";
 import type { TensorLike } from "./like.js";
 import { flattenNested, survey } from "./nested.js";
@@ -52,12 +52,12 @@ function upload(op: string, device: Device, type: ElementType, shape: Shape, byt
 /** `values` holds elements of `held`. If those need casting, that happens where there are kernels. */
 function fromValues(values: ArrayBufferView, held: ElementType, shape: Shape, type: ElementType, device: Device): View {
   if (held === type) return upload("tensor", device, type, shape, values);
-  const caster = device.kernels === undefined ? resolveDevice("tensor") : device;
+  const caster = computingDevice("tensor", device);
   return moveTo("tensor", cast("tensor", upload("tensor", caster, held, shape, values), type), device);
 }
 
 function fromView(source: View, type: ElementType, device: Device): View {
-  const local = source.device.kernels === undefined ? moveTo("tensor", source, resolveDevice("tensor")) : source;
+  const local = computable("tensor", source);
   const result = moveTo("tensor", cast("tensor", local, type), device);
   return result === source ? clone("tensor", source) : result;
 }

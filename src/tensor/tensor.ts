@@ -2,9 +2,9 @@
 
 import { checkFlag, checkNumber, checkOptions, isOptions } from "../core/arguments.js";
 import type { DType, HalfDType } from "../core/dtype.js";
-import { rope } from "../ops/attention.js";
 import { type ConvOptions, conv2d } from "../ops/conv.js";
 import { dot, linear, matmul } from "../ops/products.js";
+import { rope } from "../ops/rope.js";
 import { alongAxis, norm, sort, topk } from "../ops/rows.js";
 import { argmaxLastRow, type SampleOptions, sample } from "../ops/sample.js";
 import type { View } from "../ops/view.js";

@@ -4,20 +4,9 @@ import { ones } from "../../tensor/create.js";
 import { where } from "../../tensor/functions.js";
 import type { Tensor } from "../../tensor/tensor.js";
 import { choice, float, int } from "../attributes.js";
+import { axisOf, fail, isFloat, ofKind, readNumbers, single, within } from "../checks.js";
 import { define, defineDirect } from "../define.js";
-import {
-  along,
-  asMatrix,
-  axisOf,
-  fail,
-  iota,
-  isFloat,
-  ofKind,
-  readNumbers,
-  single,
-  widely,
-  within,
-} from "../support.js";
+import { along, asMatrix, iota, widely } from "../steps.js";
 
 export const elu = (x: Tensor, alpha: number): Tensor => where(x.lt(0), x.expm1().mul(alpha), x);
 export const leakyRelu = (x: Tensor, slope: Tensor | number): Tensor => where(x.lt(0), x.mul(slope), x);

@@ -3,8 +3,9 @@
 import { attention, concat, where } from "../../tensor/functions.js";
 import type { Tensor } from "../../tensor/tensor.js";
 import { count, dataType, flag, float, natural } from "../attributes.js";
+import { asIndices, fail, ofKind, raw, shaped, within } from "../checks.js";
 import { define, type Values } from "../define.js";
-import { along, asIndices, fail, iota, ofKind, raw, shaped, wide, within } from "../support.js";
+import { along, iota, wide } from "../steps.js";
 
 /** `[batch, heads, length, size]`, from that or from `[batch, length, heads × size]`. */
 function byHeads(name: string, x: Tensor, attribute: string, heads: number | undefined): Tensor {

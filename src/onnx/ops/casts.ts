@@ -5,8 +5,9 @@ import { decodeMinifloat, MINIFLOATS } from "../../core/minifloat.js";
 import { where } from "../../tensor/functions.js";
 import type { Tensor } from "../../tensor/tensor.js";
 import { choice, dataType, flag, required, since } from "../attributes.js";
+import { isFloat, raw } from "../checks.js";
 import { define, type Values } from "../define.js";
-import { isFloat, raw, reinterpret } from "../support.js";
+import { reinterpret } from "../steps.js";
 
 const MANTISSA = (1n << 52n) - 1n;
 /** What to add to the bits of a float64 before its mantissa is cleared. */

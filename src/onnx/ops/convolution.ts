@@ -3,13 +3,15 @@
 import { checkShape } from "../../core/arguments.js";
 import { show } from "../../core/errors.js";
 import { numelOf, type Shape, sameNumbers } from "../../core/shape.js";
-import { convolve, placesOf, type Slide, spanOf } from "../../ops/conv.js";
+import { convolve } from "../../ops/conv.js";
+import { placesOf, type Slide, spanOf } from "../../ops/windows.js";
 import { scope } from "../../runtime/scope.js";
 import { zeros } from "../../tensor/create.js";
 import type { Tensor } from "../../tensor/tensor.js";
 import { count, counts, naturals } from "../attributes.js";
+import { atLeastRank, fail, OP, ofKind, raw, readInts, shaped, sized } from "../checks.js";
 import { define } from "../define.js";
-import { along, atLeastRank, fail, OP, ofKind, onView, raw, readInts, shaped, sized, wide } from "../support.js";
+import { along, onView, wide } from "../steps.js";
 import { PLACEMENT, type Placement, sides, slidesOf, windowsOf } from "../windows.js";
 import { padOrCrop } from "./pad.js";
 

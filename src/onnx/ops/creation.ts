@@ -6,21 +6,9 @@ import { tensor } from "../../tensor/from-data.js";
 import { where } from "../../tensor/functions.js";
 import type { Tensor } from "../../tensor/tensor.js";
 import { dataType, flag, float, floats, int, long, longs, since, tensorValue } from "../attributes.js";
+import { fail, OP, ofKind, raw, readInt, readInts, readNumbers, shaped, single } from "../checks.js";
 import { define } from "../define.js";
-import {
-  along,
-  fail,
-  fromEnd,
-  iota,
-  OP,
-  ofKind,
-  raw,
-  readInt,
-  readInts,
-  readNumbers,
-  shaped,
-  single,
-} from "../support.js";
+import { along, fromEnd, iota } from "../steps.js";
 
 const CONSTANT = {
   value: tensorValue(),

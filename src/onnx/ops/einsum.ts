@@ -4,8 +4,9 @@ import { show } from "../../core/errors.js";
 import { numelOf } from "../../core/shape.js";
 import type { Tensor } from "../../tensor/tensor.js";
 import { required, text } from "../attributes.js";
+import { fail, OP, ofKind, raw } from "../checks.js";
 import { define } from "../define.js";
-import { fail, OP, ofKind, onView, range, raw, wide } from "../support.js";
+import { onView, range, wide } from "../steps.js";
 
 /** A tensor with a label for each axis. The axes of an ellipsis are labelled by their distance from its end. */
 interface Term {

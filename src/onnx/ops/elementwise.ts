@@ -5,8 +5,9 @@ import { MAP_OPS } from "../../runtime/map-ops.js";
 import { where } from "../../tensor/functions.js";
 import { Tensor } from "../../tensor/tensor.js";
 import { flag, float } from "../attributes.js";
+import { fail, isFloat, OP, ofKind, raw, single } from "../checks.js";
 import { define, defineDirect } from "../define.js";
-import { fail, isFloat, OP, ofKind, raw, single, wide } from "../support.js";
+import { wide } from "../steps.js";
 
 /** Each is the row of the op table with its name in lower case. */
 const UNARY = {

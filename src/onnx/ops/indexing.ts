@@ -5,22 +5,9 @@ import { zeros } from "../../tensor/create.js";
 import { concat, where } from "../../tensor/functions.js";
 import type { Tensor } from "../../tensor/tensor.js";
 import { choice, int, natural, since } from "../attributes.js";
+import { asIndices, atLeastRank, axisOf, fail, ofKind, raw, shaped } from "../checks.js";
 import { define } from "../define.js";
-import {
-  along,
-  asIndices,
-  asMatrix,
-  atLeastRank,
-  axisOf,
-  fail,
-  fromEnd,
-  iota,
-  ofKind,
-  raw,
-  scan,
-  shaped,
-  wide,
-} from "../support.js";
+import { along, asMatrix, fromEnd, iota, scan, wide } from "../steps.js";
 
 define("Gather", 1, "data indices", { axis: int(0) }, ([x, indices], { axis }) =>
   x.indexSelect(axis, fromEnd(indices, x.shape[axisOf(x, axis)])),

@@ -5,8 +5,8 @@ import { MAP_OPS } from "../../runtime/map-ops.js";
 import { where } from "../../tensor/functions.js";
 import { Tensor } from "../../tensor/tensor.js";
 import { choice, flag, required, text } from "../attributes.js";
+import { fail, OP, ofKind, raw } from "../checks.js";
 import { define, defineDirect } from "../define.js";
-import { fail, OP, ofKind, raw } from "../support.js";
 
 defineDirect("Equal", 7, "A B", {}, ([a, b]) => a.eq(b));
 defineDirect("Less", 7, "A B", {}, ([a, b]) => a.lt(b));

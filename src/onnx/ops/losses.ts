@@ -3,8 +3,9 @@
 import { where } from "../../tensor/functions.js";
 import type { Tensor } from "../../tensor/tensor.js";
 import { choice, long } from "../attributes.js";
+import { asIndices, atLeastRank, ofKind, shaped } from "../checks.js";
 import { define, type Values } from "../define.js";
-import { asIndices, atLeastRank, ofKind, shaped, wide, widely } from "../support.js";
+import { wide, widely } from "../steps.js";
 
 const LOSS = { ignore_index: long(), reduction: choice("mean", "sum", "none") };
 

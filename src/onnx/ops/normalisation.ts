@@ -3,22 +3,9 @@
 import { where } from "../../tensor/functions.js";
 import type { Tensor } from "../../tensor/tensor.js";
 import { count, dataType, flag, float, int, ints, required, since } from "../attributes.js";
+import { atLeastRank, axesOf, axisOf, fail, ofKind, raw, shaped, within } from "../checks.js";
 import { define } from "../define.js";
-import {
-  along,
-  asMatrix,
-  atLeastRank,
-  axesOf,
-  axisOf,
-  fail,
-  ofKind,
-  range,
-  raw,
-  shaped,
-  wide,
-  widely,
-  within,
-} from "../support.js";
+import { along, asMatrix, range, wide, widely } from "../steps.js";
 
 import { windowsOf } from "../windows.js";
 

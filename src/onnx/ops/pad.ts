@@ -4,8 +4,9 @@ import { show } from "../../core/errors.js";
 import { arange, empty } from "../../tensor/create.js";
 import type { Tensor } from "../../tensor/tensor.js";
 import { choice, float, ints, required } from "../attributes.js";
+import { axesOf, fail, ofKind, raw, readInts, single, sized } from "../checks.js";
 import { define } from "../define.js";
-import { axesOf, fail, ofKind, range, raw, readInts, single, sized, table } from "../support.js";
+import { range, table } from "../steps.js";
 
 type Amounts = readonly (readonly number[])[];
 

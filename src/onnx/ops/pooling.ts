@@ -2,26 +2,14 @@
 
 import { makeArray } from "../../core/errors.js";
 import { numelOf, type Shape } from "../../core/shape.js";
-import { requirePlaces, type Slide, spanOf } from "../../ops/conv.js";
+import { requirePlaces, type Slide, spanOf } from "../../ops/windows.js";
 import { zeros } from "../../tensor/create.js";
 import { where } from "../../tensor/functions.js";
 import type { Tensor } from "../../tensor/tensor.js";
 import { count, counts, flag, required, since } from "../attributes.js";
+import { asIndices, atLeastRank, OP, raw, readInts, shaped, sized } from "../checks.js";
 import { define, type Values } from "../define.js";
-import {
-  along,
-  asIndices,
-  atLeastRank,
-  iota,
-  OP,
-  range,
-  raw,
-  readInts,
-  shaped,
-  sized,
-  table,
-  widely,
-} from "../support.js";
+import { along, iota, range, table, widely } from "../steps.js";
 import { PLACEMENT, slidesOf, windowsOf } from "../windows.js";
 import { padOrCrop } from "./pad.js";
 import { neutral } from "./reductions.js";

@@ -5,8 +5,9 @@ import { ones } from "../../tensor/create.js";
 import { where } from "../../tensor/functions.js";
 import type { Tensor } from "../../tensor/tensor.js";
 import { flag, float } from "../attributes.js";
+import { atLeastRank, ofKind, shaped, within } from "../checks.js";
 import { define, defineDirect } from "../define.js";
-import { atLeastRank, iota, ofKind, shaped, wide, widely, within } from "../support.js";
+import { iota, wide, widely } from "../steps.js";
 
 defineDirect("MatMul", 1, "A B", {}, ([a, b]) => a.matmul(b));
 

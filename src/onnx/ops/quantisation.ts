@@ -6,8 +6,9 @@ import { withEntry } from "../../core/shape.js";
 import { where } from "../../tensor/functions.js";
 import type { Tensor } from "../../tensor/tensor.js";
 import { dataType, flag, int, natural, since } from "../attributes.js";
+import { axisOf, fail, isFloat, ofKind, raw, shaped, single } from "../checks.js";
 import { define, type Values } from "../define.js";
-import { along, axisOf, fail, iota, isFloat, ofKind, raw, shaped, single, wide } from "../support.js";
+import { along, iota, wide } from "../steps.js";
 import { convert } from "./casts.js";
 import { CONV, type ConvSettings, conv } from "./convolution.js";
 

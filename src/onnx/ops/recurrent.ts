@@ -6,8 +6,9 @@ import { zeros } from "../../tensor/create.js";
 import { where } from "../../tensor/functions.js";
 import type { Tensor } from "../../tensor/tensor.js";
 import { choice, count, flag, float, floats, since, texts } from "../attributes.js";
+import { asIndices, fail, ofKind, shaped, sized } from "../checks.js";
 import { define, type Values } from "../define.js";
-import { asIndices, fail, ofKind, range, shaped, sized, wide } from "../support.js";
+import { range, wide } from "../steps.js";
 import { elu, hardSigmoid, leakyRelu, softsign, thresholdedRelu } from "./activations.js";
 
 type Activation = (x: Tensor) => Tensor;

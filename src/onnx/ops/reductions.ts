@@ -8,8 +8,9 @@ import { full } from "../../tensor/create.js";
 import { concat } from "../../tensor/functions.js";
 import type { Tensor } from "../../tensor/tensor.js";
 import { flag, int, ints, since } from "../attributes.js";
+import { axesOf, axisOf, fail, isFloat, ofKind, raw, readInt, readInts } from "../checks.js";
 import { define } from "../define.js";
-import { axesOf, axisOf, fail, isFloat, ofKind, range, raw, readInt, readInts, scan, wide } from "../support.js";
+import { range, scan, wide } from "../steps.js";
 
 type Reducer = (x: Tensor, axes: number[], options: { keepDims: boolean }) => Tensor;
 

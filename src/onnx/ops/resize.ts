@@ -7,22 +7,9 @@ import { scope } from "../../runtime/scope.js";
 import { empty } from "../../tensor/create.js";
 import type { Tensor } from "../../tensor/tensor.js";
 import { choice, flag, float, ints, since } from "../attributes.js";
+import { axesOf, fail, isFloat, OP, ofKind, raw, readInts, readNumbers, sized } from "../checks.js";
 import { define, type Values } from "../define.js";
-import {
-  along,
-  axesOf,
-  fail,
-  isFloat,
-  OP,
-  ofKind,
-  range,
-  raw,
-  readInts,
-  readNumbers,
-  sized,
-  table,
-  wide,
-} from "../support.js";
+import { along, range, table, wide } from "../steps.js";
 
 /** What happens to one axis. */
 interface Stretch {

@@ -2,14 +2,15 @@
 
 import { checkShape } from "../../core/arguments.js";
 import { numelOf } from "../../core/shape.js";
-import { requirePlaces } from "../../ops/conv.js";
+import { requirePlaces } from "../../ops/windows.js";
 import { scope } from "../../runtime/scope.js";
 import { zeros } from "../../tensor/create.js";
 import { stack, where } from "../../tensor/functions.js";
 import type { Tensor } from "../../tensor/tensor.js";
 import { choice, count, flag } from "../attributes.js";
+import { atLeastRank, fail, OP, ofKind, raw, readInts, shaped } from "../checks.js";
 import { define } from "../define.js";
-import { along, atLeastRank, fail, iota, OP, ofKind, range, raw, readInts, shaped, wide, widely } from "../support.js";
+import { along, iota, range, wide, widely } from "../steps.js";
 import { slidesOf } from "../windows.js";
 import { CONV, conv, kernelOf } from "./convolution.js";
 

@@ -6,8 +6,9 @@ import { empty, zeros } from "../../tensor/create.js";
 import { stack, where } from "../../tensor/functions.js";
 import type { Tensor } from "../../tensor/tensor.js";
 import { flag, int } from "../attributes.js";
+import { axisOf, fail, ofKind, raw, readInt, shaped, single } from "../checks.js";
 import { define } from "../define.js";
-import { asMatrix, axisOf, fail, iota, ofKind, raw, readInt, shaped, single, table } from "../support.js";
+import { asMatrix, iota, table } from "../steps.js";
 
 /** The flat positions at which `mask` is true. */
 function truePositions(mask: Tensor): Tensor {

@@ -8,23 +8,9 @@ import { tensor } from "../../tensor/from-data.js";
 import { concat, where } from "../../tensor/functions.js";
 import type { Tensor } from "../../tensor/tensor.js";
 import { choice, count, flag, int, ints, naturals, required, since } from "../attributes.js";
+import { asIndices, atLeastRank, axesOf, axisOf, fail, OP, raw, readInts, shaped, single, sized } from "../checks.js";
 import { define, defineDirect } from "../define.js";
-import {
-  asIndices,
-  asMatrix,
-  atLeastRank,
-  axesOf,
-  axisOf,
-  fail,
-  iota,
-  OP,
-  range,
-  raw,
-  readInts,
-  shaped,
-  single,
-  sized,
-} from "../support.js";
+import { asMatrix, iota, range } from "../steps.js";
 
 defineDirect("Identity", 1, "input", {}, ([x]) => x);
 defineDirect("Size", 1, "data", {}, ([x], _, { device }) => tensor(BigInt(x.numel), { device }));

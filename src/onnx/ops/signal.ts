@@ -3,8 +3,9 @@
 import { stack, where } from "../../tensor/functions.js";
 import type { Tensor } from "../../tensor/tensor.js";
 import { flag, int } from "../attributes.js";
+import { atLeastRank, axisOf, fail, ofKind, raw, readInt, shaped } from "../checks.js";
 import { define, type Values } from "../define.js";
-import { atLeastRank, axisOf, fail, iota, ofKind, raw, readInt, shaped } from "../support.js";
+import { iota } from "../steps.js";
 import { windowsOf } from "../windows.js";
 
 /** The table grows as the square of the length. */

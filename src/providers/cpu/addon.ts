@@ -53,6 +53,10 @@ export interface Addon {
   setThreads(count: number): void;
 }
 
+/** What to do about an addon that does not load. */
+export const ADDON_REMEDY =
+  'install a C++ compiler, make and python3, then run "npm rebuild axten" with install scripts allowed';
+
 const PACKAGE_ROOT = join(__dirname, "..", "..", "..");
 
 let outcome: Addon | string | undefined;

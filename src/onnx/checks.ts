@@ -1,20 +1,14 @@
-/** What the operators share: errors, the reading of control inputs, and small steps over tensors. */
+/** Checking an operator's inputs, and reading back those that control it. */
 
 import { checkAxes, checkAxis } from "../core/arguments.js";
-import { TensorDesc } from "../core/desc.js";
-import { type DType, isHalf, TYPES } from "../core/dtype.js";
 import { show, TensorError, type TensorErrorCode } from "../core/errors.js";
-import { numelOf, type Shape, sameNumbers } from "../core/shape.js";
+import { type Shape, sameNumbers } from "../core/shape.js";
 import { requireAlike, requireKind, requireRank } from "../ops/checks.js";
 import type { View } from "../ops/view.js";
 import { broadcastsTo } from "../plan/broadcast.js";
 import type { Accepts } from "../runtime/op-table.js";
-import { scope } from "../runtime/scope.js";
-import { arange } from "../tensor/create.js";
-import { tensor } from "../tensor/from-data.js";
-import { where } from "../tensor/functions.js";
 import { viewOf } from "../tensor/handle.js";
-import { Tensor } from "../tensor/tensor.js";
+import type { Tensor } from "../tensor/tensor.js";
 
 /** Stands for the operator in messages, until `define` puts its name there. */
 export const OP = "onnx";
@@ -29,11 +23,6 @@ export const raw = (x: Tensor): View => viewOf(OP, x);
 export const axisOf = (x: Tensor, axis: number): number => checkAxis(OP, axis, x.ndim);
 export const axesOf = (x: Tensor, axes: readonly number[]): number[] => checkAxes(OP, axes, x.ndim);
 export const isFloat = (x: Tensor): boolean => raw(x).type.kind === "float";
-
-/** The integers from `start`, short of `end`. */
-export function range(start: number, end: number): number[] {
-  return Array.from({ length: end - start }, (_, n) => start + n);
-}
 
 /** Refuses a dtype outside `rule`, and any of `others` that differs from it. Returns `x`. */
 export function ofKind(rule: Accepts, x: Tensor, ...others: (Tensor | undefined)[]): Tensor {
@@ -88,64 +77,3 @@ export function readNumbers(name: string, x: Tensor): number[] {
 
 export const readInts = (name: string, x: Tensor): number[] => readNumbers(name, asIndices(name, x));
 export const readInt = (name: string, x: Tensor): number => readInts(name, single(name, x))[0];
-
-/** A half type as float32, so that a result of several steps is rounded once. */
-export function wide(x: Tensor): Tensor {
-  return isHalf(raw(x).type) ? x.cast("float32") : x;
-}
-
-/** `steps` on floats, at float32 precision or better. */
-export function widely(x: Tensor, steps: (x: Tensor) => Tensor): Tensor {
-  return steps(wide(ofKind("float", x))).cast(x.dtype);
-}
-
-/** 0, 1, 2 and so on as int64, on the device of `like`. */
-export function iota(like: Tensor, length: number): Tensor {
-  return arange(0, length, { dtype: "int64", device: like.device });
-}
-
-/** A list of numbers that follow from shapes and attributes, on the device of `like`. */
-export function table(like: Tensor, values: ArrayLike<number>, dtype: DType = like.dtype): Tensor {
-  return tensor(Float64Array.from(values), { dtype, device: like.device });
-}
-
-/** A vector, shaped to broadcast along one axis of a tensor of rank `rank`. */
-export function along(vector: Tensor, axis: number, rank: number): Tensor {
-  return vector.reshape([vector.numel, ...Array<number>(rank - axis - 1).fill(1)]);
-}
-
-/** `x` as a matrix whose columns are the axes from `axis` on. */
-export function asMatrix(x: Tensor, axis: number): Tensor {
-  return x.reshape([numelOf(x.shape.slice(0, axis)), numelOf(x.shape.slice(axis))]);
-}
-
-/** Indices into an axis of `size`, with the negative ones counted from its end. Those out of range stay so. */
-export function fromEnd(indices: Tensor, size: number): Tensor {
-  const given = asIndices("the indices", indices);
-  return where(given.lt(0).and(given.ge(-size)), given.add(size), given);
-}
-
-/** The same bits as another dtype of the same width. */
-export function reinterpret(x: Tensor, dtype: DType): Tensor {
-  if (TYPES[dtype].bits !== raw(x).type.bits) fail("DTYPE", `${raw(x)} and ${dtype} differ in width`);
-  return x.contiguous().withDesc(new TensorDesc(dtype, x.shape));
-}
-
-/** A step over the view behind a tensor. */
-export function onView(x: Tensor, step: (view: View) => View): Tensor {
-  return new Tensor(step(raw(x)));
-}
-
-/** The running result of an associative step along an axis, in log₂ n passes. */
-export function scan(
-  x: Tensor,
-  axis: number,
-  step: (earlier: Tensor, later: Tensor, distance: number) => Tensor,
-): Tensor {
-  const running = x.clone();
-  for (let distance = 1; distance < x.shape[axis]; distance *= 2) {
-    const later = running.slice(axis, distance);
-    scope(() => later.copyFrom(step(running.slice(axis, 0, -distance), later, distance)));
-  }
-  return running;
-}
