@@ -94,14 +94,23 @@ AXTEN_INLINE void store(void* to, V v) {
   std::memcpy(to, &v, sizeof v);
 }
 
+// AddressSanitizer does not check masked moves, so under it the same lanes move one by one.
+#if defined(__SANITIZE_ADDRESS__) || !defined(__AVX2__)
+#define AXTEN_MASKED_BYTES 0
+#elif defined(__AVX512F__)
+#define AXTEN_MASKED_BYTES 64
+#else
+#define AXTEN_MASKED_BYTES 32
+#endif
+
 // The first `n` lanes, fewer than all, from memory that may end after them. The rest are zero.
 template <class V>
 AXTEN_INLINE V loadSome(const void* from, i64 n) {
-#ifdef __AVX512F__
+#if AXTEN_MASKED_BYTES == 64
   const std::uint64_t bytes = (std::uint64_t{1} << (n * sizeof(Lane<V>))) - 1;
   if constexpr (sizeof(V) == 64) return (V)_mm512_maskz_loadu_epi8(bytes, from);
   if constexpr (sizeof(V) == 32) return (V)_mm256_maskz_loadu_epi8(bytes, from);
-#elif defined(__AVX2__)
+#elif AXTEN_MASKED_BYTES == 32
   if constexpr (sizeof(V) == 32 && sizeof(Lane<V>) >= 4) {
     const auto words = Vec<int>{0, 1, 2, 3, 4, 5, 6, 7} < int(n * sizeof(Lane<V>) / 4);
     return (V)_mm256_maskload_ps(static_cast<const float*>(from), (__m256i)words);
@@ -116,7 +125,7 @@ AXTEN_INLINE V loadSome(const void* from, i64 n) {
 
 template <class V>
 AXTEN_INLINE void storeSome(void* to, V v, i64 n) {
-#ifdef __AVX512F__
+#if AXTEN_MASKED_BYTES == 64
   const std::uint64_t bytes = (std::uint64_t{1} << (n * sizeof(Lane<V>))) - 1;
   if constexpr (sizeof(V) == 64) return _mm512_mask_storeu_epi8(to, bytes, (__m512i)v);
   if constexpr (sizeof(V) == 32) return _mm256_mask_storeu_epi8(to, bytes, (__m256i)v);
