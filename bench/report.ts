@@ -7,7 +7,7 @@ export function duration(seconds: number): string {
 
 export const percent = (share: number): string => `${(100 * share).toFixed(0)}%`;
 
-/** Prints a ratio against its target. */
+/** Prints a ratio, or a figure in the unit named before it, against its target. */
 export function judge(
   row: string,
   figures: string,

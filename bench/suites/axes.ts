@@ -3,32 +3,28 @@
 import { allClose, memoryStats, Rng, scope, type Tensor } from "axten";
 import { axes, MappedTensor, type Mapping, m } from "axten/axes";
 import { median } from "../race.js";
+import { duration, judge } from "../report.js";
 
 const ROW_MILLISECONDS = 3000;
 const SIDE = 4096;
 /** "Instant", and "nothing of that size", as figures. */
-const MAPPING_LIMITS = { milliseconds: 5, bytes: 2 ** 24 };
+const MAPPING_LIMITS = { milliseconds: 5, mebibytes: 16 };
 
-/** The median milliseconds of each task. They take turns call by call, so that they meet the same noise. */
+/** The median seconds of each task. They take turns call by call, so that they meet the same noise. */
 function timeTogether(...tasks: (() => unknown)[]): number[] {
   const times = tasks.map((): number[] => []);
   for (const end = performance.now() + ROW_MILLISECONDS; performance.now() < end; ) {
     for (const [index, task] of tasks.entries()) {
       const start = performance.now();
       scope(() => void task());
-      times[index].push(performance.now() - start);
+      times[index].push((performance.now() - start) / 1000);
     }
   }
   return times.map(median);
 }
 
-function report(name: string, figures: string, holds: boolean): void {
-  console.log(`${name}: ${figures}: ${holds ? "holds" : "MISSED"}`);
-}
-
-function ratioOf([ours, plain]: number[], target: number): [figures: string, holds: boolean] {
-  const figures = `${ours.toFixed(2)} ms against ${plain.toFixed(2)} ms, ${(ours / plain).toFixed(2)}× (target ${target}×)`;
-  return [figures, ours <= target * plain];
+function judgeTimes(row: string, [ours, plain]: number[], target: number): void {
+  judge(row, `${duration(ours)} against ${duration(plain)}`, ours / plain, "at most", target);
 }
 
 /** The buffers that a move of this size holds at its peak, besides its source and its target. */
@@ -49,6 +45,7 @@ function retiling(): void {
     ["tiles of 64 to padded tiles of 96", tiles(64, SIDE), tiles(96, 4128)],
     ["tiles of 128 to padded tiles of 100", tiles(128, SIDE), tiles(100, 4100)],
   ] as const;
+  let temporaries = 0;
   for (const [index, [name, from, to]] of cases.entries()) {
     using x = MappedTensor.rand("float32", from, new Rng(1));
     const last = { R: SIDE - 1, C: SIDE - 3 };
@@ -57,14 +54,15 @@ function retiling(): void {
       () => x.relayout(to),
       () => x.tensor.clone(),
     );
-    const [figures, holds] = ratioOf(times, 2.5);
+    judgeTimes(`4096², ${name}`, times, 2.5);
     // A peak is never reset, so it is taken on a device that nothing else has used. The plan is the same on all.
     const extra = temporariesOf(
       (device) => MappedTensor.zeros("float32", from, { device }).relayout(to),
       `js:${90 + index}`,
     );
-    report(`4096², ${name}`, `${figures}, ${extra} temporaries (target 1)`, holds && extra <= 1);
+    temporaries = Math.max(temporaries, extra);
   }
+  judge("temporaries of a re-tiling", "the most of the four", temporaries, "at most", 1);
 }
 
 function attending(heads: number, length: number): void {
@@ -75,7 +73,7 @@ function attending(heads: number, length: number): void {
   const byName = (): Tensor => q.mul(0.125).contract(k, E).softmax(K).contract(v, K).tensor;
   const plain = (): Tensor => q.tensor.mul(0.125).matmul(k.tensor.transpose(1, 2)).softmax().matmul(v.tensor);
   if (!allClose(byName(), plain())) throw new Error("attention by name differs from the same steps on Tensor");
-  report(`attention by name, ${heads} × ${length} × 64`, ...ratioOf(timeTogether(byName, plain), 1.15));
+  judgeTimes(`attention by name, ${heads} × ${length} × 64`, timeTogether(byName, plain), 1.15);
 }
 
 function comparing(): void {
@@ -94,9 +92,9 @@ function comparing(): void {
   buildAndCompare();
   const bytes = Math.max(0, held() - before);
   const [time] = timeTogether(buildAndCompare);
-  const targets = `targets ${MAPPING_LIMITS.milliseconds} ms, ${MAPPING_LIMITS.bytes >> 10} KiB`;
-  const holds = time <= MAPPING_LIMITS.milliseconds && bytes <= MAPPING_LIMITS.bytes;
-  report("build and compare mappings of 10⁹ elements", `${time.toFixed(2)} ms, ${bytes >> 10} KiB (${targets})`, holds);
+  const row = "build and compare mappings of 10⁹ elements";
+  judge(row, "milliseconds", time * 1000, "at most", MAPPING_LIMITS.milliseconds);
+  judge(row, "MiB allocated", bytes / 2 ** 20, "at most", MAPPING_LIMITS.mebibytes);
 }
 
 /** Prints one line a row. */

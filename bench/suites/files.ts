@@ -6,6 +6,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { encodeSafetensors, openSafetensors, Rng, rand, saveSafetensors, type Tensor, tensor } from "axten";
 import { median } from "../race.js";
+import { duration, judge } from "../report.js";
 
 const ROUNDS = 3;
 const IDLE_SECONDS = "4";
@@ -23,10 +24,6 @@ interface Cost {
 }
 
 const megabytes = (bytes: number): string => `${(bytes / 1e6).toFixed(0)} MB`;
-
-function report(row: string, figures: string, ratio: number, target: string, holds: boolean): void {
-  console.log(`${row}: ${figures}; ratio ${ratio.toFixed(2)}, target ${target}: ${holds ? "holds" : "MISSED"}`);
-}
 
 /** Runs Node in a new process, so that its peak memory is its own. */
 function measure(...args: string[]): Cost & { stdout: string } {
@@ -65,8 +62,8 @@ const summary = (costs: readonly Cost[]): Cost => ({
 function openRow(path: string): void {
   const steps = 'const small = await (await ax.openSafetensors(path)).get("small");';
   const { seconds, peak } = summary(Array.from({ length: 7 }, () => timed(steps, path)));
-  const figures = `${(seconds * 1000).toFixed(1)} ms, ${megabytes(peak)}`;
-  report("open 5 GB, read one tensor", figures, seconds / 0.05, "under 50 ms and 100 MB", seconds < 0.05 && peak < 1e8);
+  judge("open 5 GB and read one tensor", "milliseconds", seconds * 1000, "at most", 50);
+  judge("the same", "MB at the peak", peak / 1e6, "at most", 100);
 }
 
 function loadRows(path: string): void {
@@ -84,19 +81,24 @@ function loadRows(path: string): void {
     const seconds = median(rounds.map((round) => round.ours[turn].seconds));
     const theirs = median(rounds.map((round) => round.theirs[turn]));
     const times = `axten ${seconds.toFixed(2)} s, Python's safetensors ${theirs.toFixed(2)} s`;
-    report(`load 5 GB, ${when}`, times, theirs / seconds, "at least 1× Python", seconds <= theirs);
+    judge(`load 5 GB ${when}, speed over Python's`, times, theirs / seconds, "at least", 1);
   }
   const { peak } = summary(rounds.flatMap(({ ours }) => ours));
   const sizes = `${megabytes(peak)} for ${megabytes(TOTAL_BYTES)} of tensors`;
-  report("load 5 GB, peak memory", sizes, peak / TOTAL_BYTES, "at most 1.1×", peak <= 1.1 * TOTAL_BYTES);
+  judge("load 5 GB, peak memory over the tensors", sizes, peak / TOTAL_BYTES, "at most", 1.1);
 }
 
 function commandRow(...args: string[]): void {
   const { seconds, peak } = measure("dist/cli/main.js", ...args);
   const limit = 2 * TENSOR_BYTES + ALLOWANCE;
   const figures = `${megabytes(peak)} with tensors of ${megabytes(TENSOR_BYTES)}, in ${seconds.toFixed(1)} s`;
-  const target = `two tensors and ${megabytes(ALLOWANCE)}`;
-  report(`${args[0]} 5 GB, peak memory`, figures, peak / TENSOR_BYTES, target, peak <= limit);
+  judge(
+    `${args[0]} 5 GB, peak memory over two tensors and ${megabytes(ALLOWANCE)}`,
+    figures,
+    peak / limit,
+    "at most",
+    1,
+  );
 }
 
 const repeated = (count: number, x: Tensor): [string, Tensor][] =>
@@ -111,13 +113,14 @@ async function manyTensorsRow(folder: string): Promise<void> {
     for (let round = 0; round < 7; round++) {
       const start = performance.now();
       (await openSafetensors(path)).dispose();
-      rounds.push(performance.now() - start);
+      rounds.push((performance.now() - start) / 1000);
     }
     times.push(median(rounds));
   }
   const [few, many] = times;
-  const figures = `${many.toFixed(0)} ms, and ${few.toFixed(1)} ms for 10,000`;
-  report("open 100,000 tensors", figures, many / few, "at most 20×; linear is 10×, quadratic 100×", many <= 20 * few);
+  const figures = `${duration(many)} and ${duration(few)}`;
+  // Linear is 10, and quadratic 100.
+  judge("open 100,000 tensors, over 10,000", figures, many / few, "at most", 20);
 }
 
 export async function run(): Promise<void> {

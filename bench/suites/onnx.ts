@@ -7,12 +7,13 @@ import { dispatch, fromOrt, toOrt } from "axten/onnx";
 import { InferenceSession } from "onnxruntime-node";
 import { encodeModel } from "../../examples/onnx-file.js";
 import { median } from "../race.js";
+import { duration, judge } from "../report.js";
 
 const ROUNDS = 15;
 /** Long enough for the other contender's threads to stop spinning. */
 const SETTLE_MS = 150;
 
-/** The median microseconds of a call, ours and theirs. onnxruntime gets the `weights` as constants, to prepare once. */
+/** The median seconds of a call, ours and theirs. onnxruntime gets the `weights` as constants, to prepare once. */
 async function compare(
   opType: string,
   feeds: Record<string, Tensor>,
@@ -49,22 +50,20 @@ async function compare(
       await sleep(SETTLE_MS);
       const start = performance.now();
       await contender();
-      times[n].push(((performance.now() - start) * 1000) / calls);
+      times[n].push((performance.now() - start) / 1000 / calls);
     }
   }
   await session.release();
   return [median(times[0]), median(times[1])];
 }
 
-function report(name: string, [ours, theirs]: [number, number], target: string, holds: boolean): void {
-  const figures = `${ours.toFixed(2)} µs, onnxruntime-node ${theirs.toFixed(2)} µs, ${(ours / theirs).toFixed(2)}× its time`;
-  console.log(`${name}: ${figures}; target at most ${target}: ${holds ? "holds" : "MISSED"}`);
-}
+const show = ([ours, theirs]: [number, number]): string =>
+  `axten ${duration(ours)}, onnxruntime-node ${duration(theirs)}`;
 
 export async function run(): Promise<void> {
   const add = await compare("Add", { a: randn([2, 3]), b: randn([2, 3]) }, {}, {}, 10_000);
-  report("dispatch Add of [2, 3]", add, "2 µs", add[0] <= 2);
+  judge("Add of [2, 3], in µs", show(add), add[0] * 1e6, "at most", 2);
   const weights = { w: randn([64, 64, 3, 3]), b: randn([64]) };
   const conv = await compare("Conv", { x: randn([1, 64, 56, 56]) }, weights, { pads: [1, 1, 1, 1] }, 50);
-  report("dispatch Conv 3×3, 64 channels on 56 × 56", conv, "1.5×", conv[0] <= 1.5 * conv[1]);
+  judge("Conv 3×3 of 64 channels on 56 × 56, over theirs", show(conv), conv[0] / conv[1], "at most", 1.5);
 }
