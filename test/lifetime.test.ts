@@ -77,6 +77,27 @@ test("the pool keeps at most 256 MiB", () => {
   expect(stats.cachedBytes).toBeLessThanOrEqual(2 ** 28);
 });
 
+test("one block past that bound is reused, until the pool needs new memory or the program yields", () => {
+  const size = 2 ** 28 + 64;
+  const seen = runScript(`
+    const make = () => ax.empty([${size}], { dtype: "uint8" });
+    const cached = () => ax.memoryStats().cachedBytes;
+    const [first, second] = [make(), make()];
+    const address = second.dataPointer();
+    first.dispose();
+    second.dispose();
+    const seen = { kept: cached() };
+    const again = make();
+    seen.reused = again.dataPointer() === address;
+    again.dispose();
+    ax.empty([1]);
+    seen.afterAllocating = cached();
+    make().dispose();
+    await null;
+    console.log(JSON.stringify({ ...seen, afterYielding: cached() }));`);
+  expect(seen).toEqual({ kept: size, reused: true, afterAllocating: 0, afterYielding: 0 });
+});
+
 test("3,000 forgotten 4 MB results in a loop that never yields stay under 600 MB", () => {
   const { megabytes, activeBytes, last } = runScript(`
     let x = ax.zeros([2 ** 20]);

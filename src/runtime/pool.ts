@@ -64,6 +64,8 @@ export class Pool {
     blocks: [],
     lastUse: 0,
   }));
+  /** The last host block too large for the shelves. A loop reuses it, and saves faulting in its pages again. */
+  private outsized: Storage | undefined;
   private readonly watcher: Watcher<Lease>;
 
   constructor(
@@ -76,7 +78,8 @@ export class Pool {
   /** A block of at least `byteLength` bytes, with any contents. */
   acquire(op: string, byteLength: number): Storage {
     const sizeClass = sizeClassOf(Math.min(byteLength, CACHE_LIMIT));
-    let storage = byteLength <= CACHE_LIMIT ? this.takeIdle(this.shelves[sizeClass].blocks) : undefined;
+    let storage =
+      byteLength <= CACHE_LIMIT ? this.takeIdle(this.shelves[sizeClass].blocks) : this.takeOutsized(byteLength);
     if (storage === undefined) storage = this.allocate(op, byteLength, sizeClass);
     else this.cachedBytes -= (storage.lease as Lease).capacity;
     const lease = storage.lease as Lease;
@@ -94,6 +97,10 @@ export class Pool {
     if (lease?.state !== "active") return;
     this.end(lease);
     if (storage.hostMemory?.isLent) return;
+    if (lease.capacity > CACHE_LIMIT && this.device.isHost) {
+      this.keepOutsized(storage, lease);
+      return;
+    }
     if (lease.capacity > CACHE_LIMIT || this.shelves[lease.sizeClass].blocks.length >= BLOCKS_PER_CLASS) {
       this.device.memory.free(storage.handle);
       return;
@@ -103,7 +110,7 @@ export class Pool {
     shelf.blocks.push(storage);
     shelf.lastUse = ++this.clock;
     this.cachedBytes += lease.capacity;
-    if (this.cachedBytes > CACHE_LIMIT) this.trim(CACHE_LIMIT);
+    if (this.cachedBytes - (this.outsized?.lease?.capacity ?? 0) > CACHE_LIMIT) this.trim(CACHE_LIMIT);
   }
 
   stats(): MemoryStats {
@@ -134,22 +141,45 @@ export class Pool {
     return undefined;
   }
 
+  private keepOutsized(storage: Storage, lease: Lease): void {
+    this.dropOutsized();
+    lease.state = "cached";
+    this.outsized = storage;
+    this.cachedBytes += lease.capacity;
+    queueMicrotask(() => this.dropOutsized());
+  }
+
+  private takeOutsized(byteLength: number): Storage | undefined {
+    const storage = this.outsized;
+    if (storage?.lease?.byteLength !== byteLength || this.takeIdle([storage]) === undefined) return undefined;
+    this.outsized = undefined;
+    return storage;
+  }
+
+  private dropOutsized(): void {
+    if (this.outsized !== undefined) this.evict(this.outsized);
+    this.outsized = undefined;
+  }
+
+  private evict(storage: Storage): void {
+    const lease = storage.lease as Lease;
+    lease.state = "ended";
+    this.cachedBytes -= lease.capacity;
+    this.device.memory.free(storage.handle);
+  }
+
   /** Frees cached blocks, those of the size longest unused first, until at most `limit` bytes remain. */
   private trim(limit: number): void {
+    this.dropOutsized();
     const stocked = this.shelves.filter((shelf) => shelf.blocks.length > 0).sort((a, b) => a.lastUse - b.lastUse);
     for (const { blocks } of stocked) {
-      while (this.cachedBytes > limit && blocks.length > 0) {
-        const storage = blocks.pop() as Storage;
-        const lease = storage.lease as Lease;
-        lease.state = "ended";
-        this.cachedBytes -= lease.capacity;
-        this.device.memory.free(storage.handle);
-      }
+      while (this.cachedBytes > limit && blocks.length > 0) this.evict(blocks.pop() as Storage);
     }
   }
 
   private allocate(op: string, byteLength: number, sizeClass: number): Storage {
     const capacity = byteLength > CACHE_LIMIT ? Math.ceil(byteLength / GRAIN) * GRAIN : capacityOf(sizeClass);
+    this.dropOutsized();
     this.findForgotten();
     const handle = this.allocateOrReclaim(op, capacity);
     const leased = this.device.isHost ? undefined : handle;
