@@ -12,7 +12,7 @@ constexpr i64 kUnbufferedElements = 4096;
 
 void runCopy(const Command& command) {
   if (kBits[command.operands[0].type] < 8 || kBits[command.operands[1].type] < 8) return copyPacked(command);
-  Tiling(command, kUnbufferedElements, kUnbufferedElements).share(1, [](const auto& visit) {
+  Tiling(command, kUnbufferedElements, kUnbufferedElements, kUnbufferedElements).share(1, [](const auto& visit) {
     visit([](const Tile& tile) { copyMatrix(tile.of(0), tile.of(1), tile.rows, tile.columns); });
   });
 }

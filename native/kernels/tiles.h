@@ -39,14 +39,13 @@ class TileReader {
 
 class Tiling {
  public:
-  // A tile has at most `elements`; one that is part of a single row may have `rowElements`.
-  Tiling(const Command& command, i64 elements, i64 rowElements)
+  // A tile has at most `elements`; one that is part of a single row may have `rowElements`. Rows shorter than
+  // `longRow` are taken several to a tile.
+  Tiling(const Command& command, i64 elements, i64 rowElements, i64 longRow = 64)
       : command_(command),
         rowLoop_(command.rank - 2),
         columns_(command.shape[rowLoop_ + 1]),
         rows_(rowLoop_ < 0 ? 1 : command.shape[rowLoop_]) {
-    // Rows shorter than this are taken several to a tile.
-    constexpr i64 kLongRow = 64;
     bool transposed = false;
     for (int n = 0; n < command.operandCount && rows_ > 1; n++) {
       const i64* strides = command.operands[n].strides + rowLoop_;
@@ -54,7 +53,7 @@ class Tiling {
     }
     const i64 side = elements >= 4096 ? 64 : 32;
     width_ = std::min(columns_, transposed ? elements / std::min(rows_, side) : rowElements);
-    height_ = transposed || columns_ < kLongRow ? std::min(rows_, elements / width_) : 1;
+    height_ = transposed || columns_ < longRow ? std::min(rows_, elements / width_) : 1;
   }
 
   // Calls `task(visit)` on each thread's share. There, `visit(body)` calls `body(tile)` for each tile.
