@@ -1,6 +1,7 @@
 // One elementwise op, or a copy.
 #include "../isa.h"
 #include "kernels.h"
+#include "streaming.h"
 #include "tiles.h"
 
 namespace axten {
@@ -12,8 +13,12 @@ constexpr i64 kUnbufferedElements = 4096;
 
 void runCopy(const Command& command) {
   if (kBits[command.operands[0].type] < 8 || kBits[command.operands[1].type] < 8) return copyPacked(command);
-  Tiling(command, kUnbufferedElements, kUnbufferedElements, kUnbufferedElements).share(1, [](const auto& visit) {
-    visit([](const Tile& tile) { copyMatrix(tile.of(0), tile.of(1), tile.rows, tile.columns); });
+  const bool streams = outgrowsCaches(command);
+  Tiling(command, kUnbufferedElements, kUnbufferedElements, kUnbufferedElements).share(1, [&](const auto& visit) {
+    visit([&](const Tile& tile) {
+      (streams ? streamMatrix : copyMatrix)(tile.of(0), tile.of(1), tile.rows, tile.columns);
+    });
+    if (streams) endStreaming();
   });
 }
 
@@ -42,7 +47,8 @@ void runMap(const Command& command) {
     return leaf(command.operands[0].data, firsts + 1, command.shape[0], 0);
   }
 
-  Tiling(command, kBufferElements, unbuffered ? kUnbufferedElements : kBufferElements)
+  const bool streams = outgrowsCaches(command);
+  Tiling(command, kBufferElements, unbuffered && !streams ? kUnbufferedElements : kBufferElements)
       .share(op.cost, [&](const auto& visit) {
         alignas(64) char buffers[kMaxInputs + 1][kBufferElements * 8];
         TileReader readers[kMaxInputs];
@@ -53,10 +59,13 @@ void runMap(const Command& command) {
           for (int n = 0; n < op.arity; n++)
             inputs[n] = readers[n].read(still >> n & 1 ? start : tile, n + 1, computeType, buffers[n + 1]);
           const Matrix out = tile.of(0);
-          if (out.isRun(resultType, tile.rows, tile.columns)) return leaf(out.data, inputs, tile.elements(), still);
+          if (!streams && out.isRun(resultType, tile.rows, tile.columns))
+            return leaf(out.data, inputs, tile.elements(), still);
           leaf(buffers[0], inputs, tile.elements(), still);
-          copyMatrix(out, Matrix::dense(buffers[0], resultType, tile.columns), tile.rows, tile.columns);
+          (streams ? streamMatrix : copyMatrix)(out, Matrix::dense(buffers[0], resultType, tile.columns), tile.rows,
+                                                tile.columns);
         });
+        if (streams) endStreaming();
       });
 }
 
