@@ -37,6 +37,7 @@
         "native/watcher.cc",
         "native/kernels/attention.cc",
         "native/kernels/cast.cc",
+        "native/kernels/copy.cc",
         "native/kernels/fused.cc",
         "native/kernels/generate.cc",
         "native/kernels/index.cc",

@@ -3,6 +3,8 @@ import { builtPackage, testableIsas } from "./test/support/config.js";
 
 export default defineConfig({
   test: {
+    // The default leaves one core idle, which is half of a small machine.
+    maxWorkers: "100%",
     projects: [
       builtPackage({ name: "unit", include: ["test/*.test.ts", "test/misuse/*.test.ts"] }),
       ...testableIsas().map((isa) =>

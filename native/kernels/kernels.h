@@ -22,7 +22,8 @@ void runGenerate(const Command&);
 // The op is the number of outputs.
 void runFused(const Command&);
 
-// A cast or copy where a type is narrower than a byte.
+// The map that casts or copies, and the same where a type is narrower than a byte.
+void runCopy(const Command&);
 void copyPacked(const Command&);
 
 }  // namespace axten

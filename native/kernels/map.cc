@@ -1,4 +1,4 @@
-// One elementwise op, or a copy.
+// One elementwise op.
 #include "../isa.h"
 #include "kernels.h"
 #include "streaming.h"
@@ -10,17 +10,6 @@ namespace {
 constexpr i64 kBufferElements = 1024;
 // With no buffer to fit, a tile need only be small enough to share out.
 constexpr i64 kUnbufferedElements = 4096;
-
-void runCopy(const Command& command) {
-  if (kBits[command.operands[0].type] < 8 || kBits[command.operands[1].type] < 8) return copyPacked(command);
-  const bool streams = outgrowsCaches(command);
-  Tiling(command, kUnbufferedElements, kUnbufferedElements, kUnbufferedElements).share(1, [&](const auto& visit) {
-    visit([&](const Tile& tile) {
-      (streams ? streamMatrix : copyMatrix)(tile.of(0), tile.of(1), tile.rows, tile.columns);
-    });
-    if (streams) endStreaming();
-  });
-}
 
 }  // namespace
 
@@ -62,8 +51,9 @@ void runMap(const Command& command) {
           if (!streams && out.isRun(resultType, tile.rows, tile.columns))
             return leaf(out.data, inputs, tile.elements(), still);
           leaf(buffers[0], inputs, tile.elements(), still);
-          (streams ? streamMatrix : copyMatrix)(out, Matrix::dense(buffers[0], resultType, tile.columns), tile.rows,
-                                                tile.columns);
+          const Matrix results = Matrix::dense(buffers[0], resultType, tile.columns);
+          if (streams) streamMatrix(out, results, tile.rows, tile.columns, 0);
+          else copyMatrix(out, results, tile.rows, tile.columns);
         });
         if (streams) endStreaming();
       });

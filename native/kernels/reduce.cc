@@ -111,8 +111,7 @@ class Reduction {
     if (group.centres.data == nullptr) return void(std::fill_n(centres, group.width, 0.0));
     copyMatrix(Matrix::dense(centres, F64, group.width), group.centres, 1, group.width);
     if (fold_ == kExps)
-      std::replace_if(
-          centres, centres + group.width, [](double x) { return !std::isfinite(x); }, 0.0);
+      std::replace_if(centres, centres + group.width, [](double x) { return !std::isfinite(x); }, 0.0);
   }
 
   void accumulate(const Group& group, i64 chunk, Partials partials, const double* centres) const {

@@ -30,8 +30,7 @@ void convertLeaf(void* target, const void* source, i64 n) {
   To* __restrict to = static_cast<To*>(target);
   const From* __restrict from = static_cast<const From*>(source);
   if constexpr (std::is_class_v<From>) {
-    forEachVector<kLanes<float>>(
-        n, AXTEN_STEP(i, lanes) { lanes.write(to + i, readWidened(from + i, lanes)); });
+    forEachVector<kLanes<float>>(n, AXTEN_STEP(i, lanes) { lanes.write(to + i, readWidened(from + i, lanes)); });
   } else if constexpr (std::is_class_v<To> && std::is_same_v<From, float>) {
     forEachVector<kLanes<float>>(
         n, AXTEN_STEP(i, lanes) { lanes.write(to + i, narrow(To{}, lanes.template read<Floats>(from + i))); });

@@ -32,7 +32,7 @@ template <Fold F, class T>
 AXTEN_INLINE Accumulator<T> foldRun(const T* x, i64 n, double centre = 0) {
   using W = std::conditional_t<isExtreme(F), T, Accumulator<T>>;
   using V = Vec<W>;
-  constexpr int kChains = 4, kStep = kChains * kLanes<W>;
+  constexpr int kChains = 4, kStep = kChains * kLanes<W>, kLine = 64, kLead = 2048 / sizeof(T);
   const W neutral = isExtreme(F) ? W(x[0]) : W(F == kProduct);
   const V centres = splat<V>(W(centre));
   V total = splat<V>(neutral);
@@ -40,7 +40,9 @@ AXTEN_INLINE Accumulator<T> foldRun(const T* x, i64 n, double centre = 0) {
     V chains[kChains] = {total, total, total, total};
     for (; n >= kStep; n -= kStep, x += kStep) {
       AXTEN_UNROLL for (int c = 0; c < kChains; c++) {
-        chains[c] = combine<F>(chains[c], readTerms<F, W>(x + c * kLanes<W>, AllLanes{}, centres));
+        if (c * kLanes<W> * sizeof(T) % kLine == 0) __builtin_prefetch(x + c * kLanes<W> + kLead);
+        // The term comes first, so that an extreme's test for NaN does not wait for the chain.
+        chains[c] = combine<F>(readTerms<F, W>(x + c * kLanes<W>, AllLanes{}, centres), chains[c]);
       }
     }
     total = combine<F>(combine<F>(chains[0], chains[1]), combine<F>(chains[2], chains[3]));

@@ -25,16 +25,40 @@ void mapLeaf(void* out, const void* const* inputs, i64 n, unsigned uniform) {
       });
 }
 
-template <class Op, int Arity, bool Predicate, int Types>
-void addMapOp(Leaves& leaves, const char* name, int cost) {
+// GCC interleaves independent instructions only when asked. Before version 12, asking would also reset other options.
+#if __GNUC__ >= 12 && !defined(__clang__)
+#define AXTEN_INTERLEAVED __attribute__((optimize("schedule-insns", "sched-pressure")))
+#else
+#define AXTEN_INTERLEAVED
+#endif
+
+// For a float32 function that is one long chain of dependent steps: several vectors at once keep the processor busy.
+template <class Op>
+AXTEN_INTERLEAVED void interleavedLeaf(void* target, const void* const* inputs, i64 n, unsigned uniform) {
+  constexpr int kVectors = 4, kStep = kVectors * kLanes<float>;
+  float* out = static_cast<float*>(target);
+  const float* in = static_cast<const float*>(inputs[0]);
+  for (; n >= kStep && uniform == 0; n -= kStep, in += kStep, out += kStep) {
+    Floats x[kVectors];
+    AXTEN_UNROLL for (int v = 0; v < kVectors; v++) x[v] = load<Floats>(in + v * kLanes<float>);
+    AXTEN_UNROLL for (int v = 0; v < kVectors; v++) store(out + v * kLanes<float>, Op::apply(x[v], x[v], x[v], x[v]));
+  }
+  const void* rest = in;
+  if (n > 0) mapLeaf<Op, float, 1, false>(out, &rest, n, uniform);
+}
+
+template <class Op, int Arity, bool Predicate, int Types, int Cost>
+void addMapOp(Leaves& leaves, const char* name) {
   MapOp& op = leaves.mapOps[leaves.mapOpCount++];
-  op = {name, Arity, Predicate, cost, {}};
+  op = {name, Arity, Predicate, Cost, {}};
   forEachComputeType([&](auto zero) {
     using T = decltype(zero);
     if constexpr (Types & (std::is_floating_point_v<T> ? kFloats : kIntegers)) {
       op.byType[kDType<T>] = mapLeaf<Op, T, Arity, Predicate>;
     }
   });
+  // Cheaper ops wait for memory, and dearer ones call a scalar function.
+  if constexpr (Arity == 1 && Cost >= 3 && Cost < 10) op.byType[F32] = interleavedLeaf<Op>;
 }
 
 // Picks the first expression for floats and the second for integers.
@@ -123,8 +147,8 @@ AXTEN_MAP_OPS(AXTEN_DEFINE_OP, AXTEN_DEFINE_OP)
 
 inline void fillMapLeaves(Leaves& leaves) {
   leaves.mapOps[leaves.mapOpCount++] = {"copy", 1, false, 1, {}};
-#define AXTEN_ADD_VALUE(name, arity, domain, cost, ...) addMapOp<Op_##name, arity, false, domain>(leaves, #name, cost);
-#define AXTEN_ADD_TEST(name, arity, domain, cost, ...) addMapOp<Op_##name, arity, true, domain>(leaves, #name, cost);
+#define AXTEN_ADD_VALUE(name, arity, domain, cost, ...) addMapOp<Op_##name, arity, false, domain, cost>(leaves, #name);
+#define AXTEN_ADD_TEST(name, arity, domain, cost, ...) addMapOp<Op_##name, arity, true, domain, cost>(leaves, #name);
   AXTEN_MAP_OPS(AXTEN_ADD_VALUE, AXTEN_ADD_TEST)
 }
 

@@ -209,7 +209,9 @@ AXTEN_INLINE V normalCdf(V x) {
     // Φ(-a) × exp(a² / 2) / t in t, for a up to 14.5.
     const V ratio = polynomial(t, 0.139621307, 0.139863515, 0.119821288, 0.105552502, -0.0232123522, 0.159319694,
                                -0.255839003, 0.144030919, -0.0291578857);
-    const V tail = t * ratio * expOfNonPositive(a * a * -0.5f);
+    V n;
+    const V fraction = splitExp(a * a * -0.5f, n), factor = t * ratio;
+    const V tail = scaled(mulAdd(factor, fraction, factor), n);
     return x < 0 ? tail : 1 - tail;
   } else {
     return lanewise([](double lane) { return ::erfc(lane * -0.7071067811865476) / 2; }, x);

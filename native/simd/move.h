@@ -30,8 +30,7 @@ void spreadLeaf(void* target, i64 toStride, const void* from, i64 fromStride, i6
   for (i64 r = 0; r < rows; r++) {
     T* to = static_cast<T*>(target) + r * toStride;
     const Vec<T> value = splat<Vec<T>>(static_cast<const T*>(from)[r * fromStride]);
-    forEachVector<kLanes<T>>(
-        columns, AXTEN_STEP(i, lanes) { lanes.write(to + i, value); });
+    forEachVector<kLanes<T>>(columns, AXTEN_STEP(i, lanes) { lanes.write(to + i, value); });
   }
 }
 

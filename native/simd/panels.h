@@ -10,7 +10,7 @@ constexpr int kBlockVectors = kRegisters == 32 ? 4 : 2;
 constexpr int kBlockRows = kRegisters == 32 || kVectorBytes == 32 ? 6 : 4;
 
 template <class T>
-constexpr i64 kPanelWidth = kBlockVectors* kLanes<T>;
+constexpr i64 kPanelWidth = kBlockVectors * kLanes<T>;
 
 // The block at `row` and `column`, whose last vector holds `lastLanes` columns.
 template <class T, int Rows, int Vectors>
@@ -66,8 +66,16 @@ template <class T>
 void panelsLeaf(const PanelProduct& p) {
   // Integer multiplication needs spare registers on most instruction sets.
   constexpr int kRows = std::is_floating_point_v<T> ? kBlockRows : 2;
+  constexpr i64 kLine = 64;
+  const i64 bytes = p.k * sizeof(T), share = bytes * kPanelWidth<T> / p.n;
   for (i64 row = 0; row < p.m; row += kRows) {
+    // Each block asks for its share of the next rows, which may be as far away as memory.
+    const char* next = static_cast<const char*>(p.a) + (row + kRows) * p.aStride * sizeof(T);
+    i64 asked = 0;
     for (i64 column = 0; column < p.n; column += kPanelWidth<T>) {
+      for (const i64 end = least(asked + share, bytes); asked < end; asked += kLine) {
+        AXTEN_UNROLL for (int r = 0; r < kRows; r++) __builtin_prefetch(next + r * p.aStride * sizeof(T) + asked, 0, 2);
+      }
       multiplyFittingBlock<T, kRows, kBlockVectors>(p, row, column, p.m - row, least(kPanelWidth<T>, p.n - column));
     }
   }
