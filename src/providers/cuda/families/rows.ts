@@ -57,8 +57,8 @@ const normText = (mean: string): string => `
     const A mean = ${mean};
     const A squares = fold(A(0), [&](T x) { return (x - mean) * (x - mean); }, Plus());
     const A spread = sqrt(squares / SIZE(0) + args.real);
-    // A row of vast values is shrunk by a power of two, or x - mean could overflow.
-    const T shrink = spread > 0x1p64 ? 0x1p-64 : 1, scale = T(1 / (spread * shrink));
+    // A row of vast values is shrunk by a power of two, or x - mean could overflow. rmsNorm compiles this away, and spills otherwise.
+    const T shrink = mean != 0 && spread > 0x1p64 ? 0x1p-64 : 1, scale = T(1 / (spread * shrink));
     const T meanHigh = T(mean * shrink), meanLow = T(mean * shrink - meanHigh);
     for (I start = lane * N; start < length; start += team * N) {
       const Pack<S1, N> x = load(start);
