@@ -7,6 +7,9 @@ namespace axten {
 
 using i64 = std::int64_t;
 
+// The bytes in a cache line.
+constexpr int kLine = 64;
+
 // X(enumerator, name, bits, compute type)
 #define AXTEN_DTYPES(X)                \
   X(Bool, "bool", 8, I32)              \

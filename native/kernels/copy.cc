@@ -6,8 +6,6 @@
 namespace axten {
 namespace {
 
-// With no buffer to fit, a tile need only be small enough to share out.
-constexpr i64 kTileElements = 4096;
 // Memory serves this many runs at once at full speed.
 constexpr i64 kRuns = 8;
 
@@ -43,7 +41,7 @@ void runCopy(const Command& command) {
   if (kBits[command.operands[0].type] < 8 || kBits[command.operands[1].type] < 8) return copyPacked(command);
   const bool streams = outgrowsCaches(command);
   if (streams && goesAlongRows(command)) return streamAlongRows(command);
-  Tiling(command, kTileElements, kTileElements, kTileElements).share(1, [&](const auto& visit) {
+  Tiling(command, kUnbufferedElements, kUnbufferedElements, kUnbufferedElements).share(1, [&](const auto& visit) {
     visit([&](const Tile& tile) {
       const Matrix to = tile.of(0), from = tile.of(1);
       if (!streams) return copyMatrix(to, from, tile.rows, tile.columns);

@@ -8,8 +8,6 @@ namespace axten {
 namespace {
 
 constexpr i64 kBufferElements = 1024;
-// With no buffer to fit, a tile need only be small enough to share out.
-constexpr i64 kUnbufferedElements = 4096;
 
 }  // namespace
 

@@ -30,7 +30,7 @@ inline bool outgrowsCaches(const Command& command) {
 // As `copyMatrix`, asking for the source `lead` bytes ahead. Other threads see the result after `endStreaming`.
 inline void streamMatrix(const Matrix& to, const Matrix& from, i64 rows, i64 columns, [[maybe_unused]] i64 lead) {
 #ifdef __SSE2__
-  constexpr i64 kStore = 16, kLine = 64;
+  constexpr i64 kStore = 16;
   const i64 size = sizeOf(to.type), bytes = columns * size, step = rows > 1 ? to.rowStride * size : bytes;
   // A line that is left partly written costs far more than it saves.
   const i64 grain = step == bytes ? kStore : kLine;

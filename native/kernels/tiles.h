@@ -10,6 +10,9 @@
 
 namespace axten {
 
+// With no buffer to fit, a tile need only be small enough to share out.
+constexpr i64 kUnbufferedElements = 4096;
+
 struct Tile {
   const Cursor& cursor;
   int rowLoop;

@@ -32,7 +32,7 @@ template <Fold F, class T>
 AXTEN_INLINE Accumulator<T> foldRun(const T* x, i64 n, double centre = 0) {
   using W = std::conditional_t<isExtreme(F), T, Accumulator<T>>;
   using V = Vec<W>;
-  constexpr int kChains = 4, kStep = kChains * kLanes<W>, kLine = 64, kLead = 2048 / sizeof(T);
+  constexpr int kChains = 4, kStep = kChains * kLanes<W>, kLead = 2048 / sizeof(T);
   const W neutral = isExtreme(F) ? W(x[0]) : W(F == kProduct);
   const V centres = splat<V>(W(centre));
   V total = splat<V>(neutral);

@@ -66,7 +66,6 @@ template <class T>
 void panelsLeaf(const PanelProduct& p) {
   // Integer multiplication needs spare registers on most instruction sets.
   constexpr int kRows = std::is_floating_point_v<T> ? kBlockRows : 2;
-  constexpr i64 kLine = 64;
   const i64 bytes = p.k * sizeof(T), share = bytes * kPanelWidth<T> / p.n;
   for (i64 row = 0; row < p.m; row += kRows) {
     // Each block asks for its share of the next rows, which may be as far away as memory.

@@ -12,7 +12,7 @@ constexpr int kThinRows = kRegisters == 32 ? 4 : 2;
 // are asked for in the order of their addresses and once a line, which memory serves faster.
 template <int Count, class S>
 AXTEN_INLINE void prefetchNext(const S* w, i64 stride, i64 length, i64 i) {
-  constexpr int kLine = 64, kLead = 1024, kStepBytes = Count * kLanes<Computed<S>> * sizeof(S);
+  constexpr int kLead = 1024, kStepBytes = Count * kLanes<Computed<S>> * sizeof(S);
   if (stride == length) {
     const char* next = reinterpret_cast<const char*>(w + Count * (stride + i)) + kLead;
     AXTEN_UNROLL for (int byte = 0; byte < kStepBytes; byte += kLine) __builtin_prefetch(next + byte);
